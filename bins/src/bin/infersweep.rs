@@ -1,0 +1,5 @@
+//! Every command.
+
+fn main() -> std::process::ExitCode {
+    infersweep_cli::infersweep()
+}

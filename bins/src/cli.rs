@@ -1,0 +1,109 @@
+//! The command line of each binary.
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{
+    bench, changelog, check, compare, eval, matrix, recipe, report, results, run, schema, signoff,
+    sim,
+};
+use crate::exit::{self, Outcome};
+
+/// Turns YAML descriptions of LLM serving set-ups into performance curves.
+#[derive(Parser)]
+#[command(
+    name = "infersweep",
+    version,
+    after_help = "Example:\n  infersweep run --project examples/quickstart\n\n\
+        Exit status: 0 fine, 1 the thing examined failed, 2 the command could not do its work."
+)]
+enum Everything {
+    Run(run::Args),
+    #[command(flatten)]
+    Ci(Ci),
+    Recipe(recipe::Args),
+    Bench(Box<bench::Args>),
+    Eval(eval::Args),
+    Results(results::Args),
+    Report(report::Args),
+    Compare(compare::Args),
+    Sim(Box<sim::Args>),
+    Schema(schema::Args),
+}
+
+#[derive(Subcommand)]
+enum Ci {
+    Matrix(matrix::Args),
+    Changelog(changelog::Args),
+    Check(check::Args),
+    Signoff(signoff::Args),
+}
+
+impl Ci {
+    fn run(self) -> Outcome {
+        match self {
+            Self::Matrix(args) => matrix::run(args),
+            Self::Changelog(args) => changelog::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Signoff(args) => signoff::run(args),
+        }
+    }
+}
+
+/// Plans, checks and signs off the changes of an InferenceX-style repository.
+#[derive(Parser)]
+#[command(
+    name = "infersweep-ci",
+    version,
+    after_help = "Example:\n  infersweep-ci check --base-ref origin/main"
+)]
+struct OnlyCi {
+    #[command(subcommand)]
+    command: Ci,
+}
+
+#[derive(Parser)]
+#[command(name = "infersweep-bench", version)]
+struct OnlyBench {
+    #[command(flatten)]
+    args: bench::Args,
+}
+
+#[derive(Parser)]
+#[command(name = "infersweep-sim", version)]
+struct OnlySim {
+    #[command(flatten)]
+    args: sim::Args,
+}
+
+/// Runs `infersweep`, which has every command.
+pub fn infersweep() -> ExitCode {
+    exit::status(match Everything::parse() {
+        Everything::Run(args) => run::run(args),
+        Everything::Ci(command) => command.run(),
+        Everything::Recipe(args) => recipe::run(args),
+        Everything::Bench(args) => bench::run(*args),
+        Everything::Eval(args) => eval::run(args),
+        Everything::Results(args) => results::run(args),
+        Everything::Report(args) => report::run(args),
+        Everything::Compare(args) => compare::run(args),
+        Everything::Sim(args) => sim::run(*args),
+        Everything::Schema(args) => schema::run(args),
+    })
+}
+
+/// Runs `infersweep-ci`: `matrix`, `changelog`, `check` and `signoff`.
+pub fn infersweep_ci() -> ExitCode {
+    exit::status(OnlyCi::parse().command.run())
+}
+
+/// Runs `infersweep-bench`, the same as `infersweep bench`.
+pub fn infersweep_bench() -> ExitCode {
+    exit::status(bench::run(OnlyBench::parse().args))
+}
+
+/// Runs `infersweep-sim`, the same as `infersweep sim`.
+pub fn infersweep_sim() -> ExitCode {
+    exit::status(sim::run(OnlySim::parse().args))
+}

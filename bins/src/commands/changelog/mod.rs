@@ -1,0 +1,11 @@
+//! `infersweep changelog`.
+
+use crate::exit::Outcome;
+
+/// Not built yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Outcome {
+    anyhow::bail!("`changelog` is not built yet")
+}

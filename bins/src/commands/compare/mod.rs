@@ -1,0 +1,11 @@
+//! `infersweep compare`.
+
+use crate::exit::Outcome;
+
+/// Not built yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Outcome {
+    anyhow::bail!("`compare` is not built yet")
+}

@@ -1,0 +1,11 @@
+//! `infersweep recipe`.
+
+use crate::exit::Outcome;
+
+/// Not built yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Outcome {
+    anyhow::bail!("`recipe` is not built yet")
+}

@@ -1,0 +1,11 @@
+//! `infersweep report`.
+
+use crate::exit::Outcome;
+
+/// Not built yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Outcome {
+    anyhow::bail!("`report` is not built yet")
+}

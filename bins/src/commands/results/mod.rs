@@ -1,0 +1,11 @@
+//! `infersweep results`.
+
+use crate::exit::Outcome;
+
+/// Not built yet.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> Outcome {
+    anyhow::bail!("`results` is not built yet")
+}

@@ -1,0 +1,17 @@
+//! The commands behind the `infersweep` binaries: each parses flags, calls a crate and prints.
+//!
+//! This library only lets the four binaries share code. Embed the `infersweep-*` crates instead.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     infersweep_cli::infersweep()
+//! }
+//! ```
+
+mod cli;
+mod commands;
+mod exit;
+mod interrupt;
+mod terminal;
+
+pub use cli::{infersweep, infersweep_bench, infersweep_ci, infersweep_sim};

@@ -1,0 +1,1 @@
+//! InferenceX's append-only performance changelog: checking, planning, adding and merging entries.

@@ -1,0 +1,1 @@
+//! Validators for LLM serving configs and recipes, and the trait for writing more.

@@ -1,0 +1,1 @@
+//! Cached downloads of tokenizers and data sets from the Hugging Face hub.

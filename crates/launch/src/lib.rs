@@ -1,0 +1,4 @@
+//! Turns an LLM serving recipe into a graph of processes, and supervises it.
+
+#[cfg(feature = "supervise")]
+pub mod supervise;

@@ -1,0 +1,1 @@
+//! Supervising a deployment.

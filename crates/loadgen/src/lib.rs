@@ -1,0 +1,1 @@
+//! A load generator for OpenAI-compatible servers that audits its own numbers.

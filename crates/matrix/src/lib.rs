@@ -1,0 +1,1 @@
+//! Expands InferenceX master configs into jobs: filters, eval selection and fingerprints.

@@ -1,0 +1,1 @@
+//! The wire of OpenAI-compatible servers: connections, request bodies and a streaming parser.

@@ -1,0 +1,1 @@
+//! LLM benchmark result records, power, Pareto frontiers, comparison and the HTML report.

@@ -1,0 +1,1 @@
+//! Gathers a pull request's evidence from GitHub and gives a repeatable sign-off verdict.

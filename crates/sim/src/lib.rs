@@ -1,0 +1,1 @@
+//! A simulated LLM engine that serves the OpenAI API.

@@ -1,0 +1,1 @@
+//! A typed Slurm client: batch scripts, submission, steps, job states and host lists.

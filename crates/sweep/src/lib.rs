@@ -1,0 +1,1 @@
+//! Runs a set of benchmark jobs locally or through Slurm, and keeps them in a run directory.
