@@ -1,1 +1,5 @@
-//! The recipe model.
+//! srt-slurm recipes: how to start the workers of one topology.
+
+mod role;
+
+pub use self::role::Role;

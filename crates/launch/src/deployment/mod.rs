@@ -1,0 +1,170 @@
+//! A recipe placed on nodes and GPUs: a graph of processes with commands and readiness probes.
+//!
+//! A deployment is a pure value. It names no real host, port or folder: its [`Text`]s hold
+//! [`Symbol`]s, which whoever starts it replaces.
+
+mod graph;
+mod probe;
+mod process;
+mod text;
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+pub use infersweep_config_model::recipe::Role;
+use serde::{Deserialize, Serialize};
+
+pub use self::graph::{ProcessId, StartOrder};
+pub use self::probe::{Probe, Readiness};
+pub use self::process::{Extras, File, Kind, Mpi, Process};
+pub use self::text::{ANY_ADDRESS, Binding, Node, Socket, Symbol, Text, Unbound};
+
+/// Everything that has to run before a job can be measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Deployment {
+    /// The recipe's name.
+    pub name: String,
+    /// How many nodes it needs, dedicated ones included. They are `Node(0)` and up.
+    pub nodes: u32,
+    /// The GPUs of each node.
+    pub gpus_per_node: u32,
+    /// The processes. The deployment is ready when all of them are.
+    pub processes: StartOrder,
+    /// Where the OpenAI API is served, over plain HTTP.
+    pub endpoint: Socket,
+    /// The `model` of a request.
+    pub served_model_name: String,
+    /// The weights, for [`Symbol::Model`]. A simulated deployment has none.
+    pub model: Option<ModelSource>,
+    /// Where the load generator belongs.
+    pub client_node: Node,
+    /// The workers in launch order: prefill, decode, aggregated.
+    pub workers: Vec<Worker>,
+    /// The Prometheus endpoints of the engines, each at `/metrics`.
+    pub metrics: Vec<MetricsEndpoint>,
+    /// Mounts that the recipe adds to every container.
+    pub mounts: Vec<Mount>,
+    /// What the recipe asks of the scheduler.
+    pub scheduling: Scheduling,
+    /// Whether the simulator stands in for the engine.
+    pub simulated: bool,
+}
+
+impl Deployment {
+    /// An empty deployment that serves `served_model_name` at `endpoint`.
+    pub fn new(name: &str, nodes: u32, endpoint: Socket, served_model_name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            nodes,
+            gpus_per_node: 0,
+            processes: StartOrder::default(),
+            endpoint,
+            served_model_name: served_model_name.to_owned(),
+            model: None,
+            client_node: endpoint.node,
+            workers: Vec::new(),
+            metrics: Vec::new(),
+            mounts: Vec::new(),
+            scheduling: Scheduling::default(),
+            simulated: false,
+        }
+    }
+
+    /// The GPUs that the workers of `role` use. Idle GPUs of a partly used node don't count.
+    pub fn gpus(&self, role: Role) -> u32 {
+        self.workers_of(role).map(|worker| worker.gpus).sum()
+    }
+
+    /// The GPUs that all workers use.
+    pub fn total_gpus(&self) -> u32 {
+        self.workers.iter().map(|worker| worker.gpus).sum()
+    }
+
+    /// The workers of one role.
+    pub fn workers_of(&self, role: Role) -> impl Iterator<Item = &Worker> {
+        self.workers
+            .iter()
+            .filter(move |worker| worker.role == role)
+    }
+
+    /// Every symbol in a command, a variable or a file.
+    pub fn symbols(&self) -> BTreeSet<&Symbol> {
+        let texts = self.processes.iter().flat_map(Process::texts);
+        texts.flat_map(Text::symbols).collect()
+    }
+
+    /// Every socket that is named anywhere. A local run maps each to a free port.
+    pub fn sockets(&self) -> BTreeSet<Socket> {
+        let named = self
+            .symbols()
+            .into_iter()
+            .filter_map(|symbol| match symbol {
+                Symbol::Port(socket) => Some(*socket),
+                _ => None,
+            });
+        let probes = self.processes.iter().flat_map(|process| &process.readiness);
+        named
+            .chain(probes.map(|readiness| readiness.socket))
+            .chain(self.metrics.iter().map(|metrics| metrics.socket))
+            .chain(self.workers.iter().filter_map(|worker| worker.control))
+            .chain([self.endpoint])
+            .collect()
+    }
+}
+
+/// Where a model's weights are.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelSource {
+    /// A Hugging Face repository, which the engine downloads (`hf:NAME` in a recipe).
+    Hub(String),
+    /// A path on the nodes, or an alias that the cluster file turns into one.
+    Path(String),
+}
+
+/// One instance of an engine, which may be several processes on several nodes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worker {
+    /// What it does.
+    pub role: Role,
+    /// Its number within its role.
+    pub index: u32,
+    /// Its nodes, the leader first.
+    pub nodes: Vec<Node>,
+    /// Its GPUs on all of them together.
+    pub gpus: u32,
+    /// Where its leader answers HTTP requests of its own, if it does.
+    pub control: Option<Socket>,
+}
+
+/// An engine's Prometheus endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MetricsEndpoint {
+    /// The role of its worker.
+    pub role: Role,
+    /// Where `/metrics` is served.
+    pub socket: Socket,
+}
+
+/// A folder of the node that a container sees.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mount {
+    /// The path on the node.
+    pub host: Text,
+    /// The path in the container.
+    pub container: String,
+}
+
+/// A recipe's wishes for Slurm.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scheduling {
+    /// `slurm.account`.
+    pub account: Option<String>,
+    /// `slurm.partition`.
+    pub partition: Option<String>,
+    /// `slurm.time_limit`, in one of Slurm's formats.
+    pub time_limit: Option<String>,
+    /// `sbatch` options without their dashes. An empty value is a bare flag.
+    pub sbatch_directives: IndexMap<String, String>,
+}
