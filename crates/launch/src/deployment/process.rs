@@ -30,10 +30,10 @@ pub struct Process {
     /// What it needs besides to listen on one address only.
     pub when_bound: Extras,
     /// Bash commands that must succeed first: a setup script, or the install of Dynamo. They find
-    /// the paths that they need in [`env`](Self::env) and [`preamble_env`](Self::preamble_env).
+    /// the paths that they need in [`env`](Self::env) and [`default_env`](Self::default_env).
     pub preamble: Vec<String>,
-    /// Variables for the preamble.
-    pub preamble_env: BTreeMap<String, Text>,
+    /// Variables that the preamble reads or that every process of its kind gets. `env` wins.
+    pub default_env: BTreeMap<String, Text>,
     /// Its container image, or an alias that the cluster file knows. `None` runs on the node itself.
     pub image: Option<String>,
     /// Whether it must be root inside its container.
@@ -118,7 +118,7 @@ impl Process {
             env_unset: Vec::new(),
             when_bound: Extras::default(),
             preamble: Vec::new(),
-            preamble_env: BTreeMap::new(),
+            default_env: BTreeMap::new(),
             image: None,
             needs_root: false,
             srun_options: IndexMap::new(),
@@ -157,7 +157,7 @@ impl Process {
     ) -> Result<BTreeMap<String, String>, Unbound> {
         let extras = self.extras(binding).into_iter().flat_map(|more| &more.env);
         extras
-            .chain(&self.preamble_env)
+            .chain(&self.default_env)
             .chain(&self.env)
             .filter(|(name, _)| !self.env_unset.contains(name))
             .map(|(name, value)| Ok((name.clone(), value.render(binding)?)))
@@ -166,7 +166,7 @@ impl Process {
 
     /// Every text of it that may hold a symbol.
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        let variables = [&self.env, &self.preamble_env, &self.when_bound.env];
+        let variables = [&self.env, &self.default_env, &self.when_bound.env];
         (self.argv.iter().chain(&self.when_bound.args))
             .chain(variables.into_iter().flat_map(BTreeMap::values))
             .chain(self.files.iter().map(|file| &file.content))
