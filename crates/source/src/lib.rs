@@ -1,1 +1,44 @@
-//! Input files for infersweep: folders and git revisions, YAML, limits, findings and their places.
+//! Input files: reading a folder or a git revision, YAML, limits, findings and their places.
+//!
+//! A [`Tree`] gives [`SourceFile`]s. [`yaml::parse`] turns one into a [`yaml::Value`], and
+//! [`yaml::decode`] turns that into any serde type. Each problem on the way is a [`Finding`] at a
+//! [`Place`], and all of them are reported in one go.
+//!
+//! ```
+//! use infersweep_source::{Findings, SourceFile, yaml};
+//!
+//! #[derive(serde::Deserialize)]
+//! struct Worker {
+//!     tp: u32,
+//!     replicas: Option<u32>,
+//! }
+//!
+//! let file = SourceFile::new("worker.yaml", "tp: eight\nreplica: 2\n");
+//! let mut findings = Findings::new();
+//! assert!(yaml::read::<Worker>(&file, &mut findings).is_none());
+//!
+//! let lines: Vec<_> = findings.iter().map(|finding| finding.place.line()).collect();
+//! assert_eq!(lines, [1, 2]);
+//! assert!(findings.to_string().contains("did you mean `replicas`?"));
+//! ```
+
+mod file;
+mod finding;
+mod git;
+pub mod limits;
+mod place;
+mod render;
+pub mod rules;
+mod suggest;
+mod tree;
+mod write;
+pub mod yaml;
+
+pub use file::{ReadError, SourceFile, decode_text, read_bytes};
+pub use finding::{Finding, Findings, Level, Related, RuleId};
+pub use git::GitError;
+pub use place::{Place, Position, Route, Step};
+pub use render::{Colour, render};
+pub use suggest::{closest, did_you_mean};
+pub use tree::Tree;
+pub use write::{WriteError, write_whole};
