@@ -1,0 +1,82 @@
+//! Readiness, in the words of the frontends that the simulator stands in for.
+
+use serde_json::{Value, json};
+
+use crate::frontend::Frontend;
+use crate::process::{Backend, Process};
+use crate::settings::Stage;
+
+/// Whether the process is healthy, and Dynamo's list of instances.
+pub fn health(process: &Process) -> (bool, Value) {
+    let Backend::Frontend(frontend) = &process.backend else {
+        return (true, json!({"status": "healthy", "simulated": true}));
+    };
+    let members = frontend.members();
+    let instances = members.iter().map(|(id, member)| {
+        let worker = &member.registration;
+        json!({
+            "component": if worker.stage == Stage::Prefill { "prefill" } else { "backend" },
+            "endpoint": "generate",
+            "namespace": "dynamo",
+            "instance_id": id,
+            "transport": {"tcp": worker.address},
+        })
+    });
+    let ready = frontend.is_ready();
+    let body = json!({
+        "status": if ready { "healthy" } else { "notready" },
+        "instances": instances.collect::<Value>(),
+        "simulated": true,
+    });
+    (ready, body)
+}
+
+/// sglang-router's list of workers.
+pub fn workers(frontend: &Frontend, model: &str) -> Value {
+    let members = frontend.members();
+    let workers = members.iter().map(|(id, member)| {
+        json!({
+            "id": id.to_string(),
+            "url": format!("http://{}", member.registration.address),
+            "model_id": model,
+            "worker_type": match member.registration.stage {
+                Stage::Aggregated => "regular",
+                Stage::Prefill => "prefill",
+                Stage::Decode => "decode",
+            },
+            "is_healthy": true,
+            "load": member.load,
+        })
+    });
+    let count = |stage| {
+        members
+            .values()
+            .filter(|m| m.registration.stage == stage)
+            .count()
+    };
+    json!({
+        "workers": workers.collect::<Value>(),
+        "total": members.len(),
+        "stats": {
+            "prefill_count": count(Stage::Prefill),
+            "decode_count": count(Stage::Decode),
+            "regular_count": count(Stage::Aggregated),
+        },
+        "simulated": true,
+    })
+}
+
+/// The model, once it can be served.
+pub fn models(process: &Process) -> Value {
+    let model = process.can_serve().then(|| {
+        json!({
+            "id": process.settings.model,
+            "object": "model",
+            "created": 0,
+            "owned_by": "infersweep-sim",
+            "max_model_len": process.context_length(),
+            "simulated": true,
+        })
+    });
+    json!({"object": "list", "data": model.as_slice()})
+}
