@@ -1,0 +1,297 @@
+//! Calls to `sbatch`, `squeue`, `sacct`, `sinfo` and `scancel`.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::job::{SACCT_FIELDS, SQUEUE_FIELDS};
+use crate::{BatchScript, Error, JobId, JobStatus, Partition, call, partition};
+
+/// A way to a Slurm cluster: the one that `sinfo` shows in this environment.
+#[derive(Clone, Debug)]
+pub struct Slurm {
+    timeout: Duration,
+    programs: Option<PathBuf>,
+}
+
+impl Default for Slurm {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Slurm {
+    /// Uses the clients on `PATH`, and gives each call a minute.
+    pub fn new() -> Self {
+        Self {
+            timeout: Duration::from_secs(60),
+            programs: None,
+        }
+    }
+
+    /// Gives each call this long.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Takes the clients from `folder` and not from `PATH`.
+    #[must_use]
+    pub fn programs_in(self, folder: impl Into<PathBuf>) -> Self {
+        Self {
+            programs: Some(folder.into()),
+            ..self
+        }
+    }
+
+    /// Writes `script` to `path` and submits it.
+    pub fn submit(&self, script: &BatchScript, path: &Path) -> Result<JobId, Error> {
+        let output = call::run("sbatch", self.sbatch(script, path)?, self.timeout)?;
+        submitted_id(&output).ok_or(Error::Output {
+            program: "sbatch",
+            line: output,
+        })
+    }
+
+    /// Like [`submit`](Self::submit), but returns the earlier job if a call with the same
+    /// `receipt` got as far as Slurm, even if its process was killed on the way.
+    ///
+    /// `sbatch` itself writes the id into the receipt and holds a lock on it while it lives. If
+    /// it is killed too, the job is found by its name, so no other job may have that name.
+    pub fn submit_once(
+        &self,
+        script: &BatchScript,
+        path: &Path,
+        receipt: &Path,
+    ) -> Result<JobId, Error> {
+        let tried = receipt.exists();
+        let file = self.lock(receipt)?;
+        if tried && let Some(id) = self.recover(script.name(), &file, receipt)? {
+            return Ok(id);
+        }
+        let mut sbatch = self.sbatch(script, path)?;
+        sbatch.stdout(file.try_clone().map_err(file_error(receipt))?);
+        call::run("sbatch", sbatch, self.timeout)?;
+        let output = fs::read_to_string(receipt).map_err(file_error(receipt))?;
+        submitted_id(&output).ok_or(Error::Output {
+            program: "sbatch",
+            line: output,
+        })
+    }
+
+    /// The job that [`submit_once`](Self::submit_once) made under `name` and `receipt`, if any.
+    pub fn submitted(&self, name: &str, receipt: &Path) -> Result<Option<JobId>, Error> {
+        if !receipt.exists() {
+            return Ok(None);
+        }
+        self.recover(name, &self.lock(receipt)?, receipt)
+    }
+
+    /// Asks the controller whether it would accept `script`, without submitting it.
+    pub fn test(&self, script: &BatchScript) -> Result<(), Error> {
+        let mut sbatch = self.command("sbatch");
+        sbatch
+            .args(script.options().arguments())
+            .args(["--test-only", "--wrap=true"]);
+        call::run("sbatch", sbatch, self.timeout).map(drop)
+    }
+
+    /// The status of each of `ids` that Slurm still knows, from one call to `squeue`.
+    ///
+    /// The controller forgets a job some minutes after its end. Those jobs are looked up in one
+    /// call to `sacct`, and are left out if the cluster keeps no accounts.
+    pub fn jobs(&self, ids: &[JobId]) -> Result<Vec<JobStatus>, Error> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut jobs = self.squeue(&format!("--jobs={}", join(ids)))?;
+        let mut forgotten = ids.to_vec();
+        forgotten.retain(|id| jobs.iter().all(|job| job.id != *id));
+        if !forgotten.is_empty() {
+            let past = self.sacct(&[&format!("--jobs={}", join(&forgotten))])?;
+            // The accounts can hold a job as running for ever, if the controller lost it.
+            jobs.extend(past.into_iter().filter(|job| job.state.is_final()));
+        }
+        Ok(jobs)
+    }
+
+    /// The jobs called `name` that are in the queue, or in the accounts of the last week.
+    pub fn jobs_named(&self, name: &str) -> Result<Vec<JobStatus>, Error> {
+        let filter = format!("--name={name}");
+        let jobs = self.squeue(&filter)?;
+        if jobs.is_empty() {
+            self.sacct(&[&filter, "--starttime=now-7days"])
+        } else {
+            Ok(jobs)
+        }
+    }
+
+    /// Cancels `ids`. Jobs that are already over are no error.
+    pub fn cancel(&self, ids: &[JobId]) -> Result<(), Error> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut scancel = self.command("scancel");
+        scancel
+            .arg("--quiet")
+            .args(ids.iter().map(JobId::to_string));
+        call::run("scancel", scancel, self.timeout).map(drop)
+    }
+
+    /// Every partition, hidden ones included, with its nodes.
+    pub fn partitions(&self) -> Result<Vec<Partition>, Error> {
+        let mut sinfo = self.command("sinfo");
+        sinfo.args(["--noheader", "--all", "--Node", partition::SINFO_FIELDS]);
+        let output = call::run("sinfo", sinfo, self.timeout)?;
+        partition::parse(&output).map_err(|line| Error::Output {
+            program: "sinfo",
+            line: line.to_owned(),
+        })
+    }
+
+    fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.programs.clone().unwrap_or_default().join(program));
+        command.stdout(Stdio::piped());
+        for (name, _) in std::env::vars_os() {
+            if name.to_str().is_some_and(changes_the_call) {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    fn sbatch(&self, script: &BatchScript, path: &Path) -> Result<Command, Error> {
+        fs::write(path, script.to_string()).map_err(file_error(path))?;
+        let mut sbatch = self.command("sbatch");
+        // SBATCH_* variables override a script's directives, and only flags override those.
+        sbatch
+            .arg("--parsable")
+            .args(script.options().arguments())
+            .arg("--")
+            .arg(path);
+        Ok(sbatch)
+    }
+
+    fn squeue(&self, filter: &str) -> Result<Vec<JobStatus>, Error> {
+        let mut squeue = self.command("squeue");
+        squeue.args(["--noheader", "--all", "--states=all", SQUEUE_FIELDS, filter]);
+        match call::run("squeue", squeue, self.timeout) {
+            Err(Error::Refused { message, .. }) if message.contains("Invalid job id") => {
+                Ok(Vec::new())
+            }
+            output => statuses("squeue", &output?),
+        }
+    }
+
+    fn sacct(&self, filters: &[&str]) -> Result<Vec<JobStatus>, Error> {
+        let mut sacct = self.command("sacct");
+        sacct
+            .args(["--noheader", "--allocations", "--parsable2", SACCT_FIELDS])
+            .args(filters);
+        match call::run("sacct", sacct, self.timeout) {
+            Ok(output) => statuses("sacct", &output),
+            Err(error) if error.is_transient() => Err(error),
+            // Accounting is off, or closed to users.
+            Err(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Opens `receipt` once no earlier `sbatch` holds it any more.
+    fn lock(&self, receipt: &Path) -> Result<File, Error> {
+        let file = File::options()
+            .create(true)
+            .append(true)
+            .open(receipt)
+            .map_err(file_error(receipt))?;
+        let deadline = Instant::now() + self.timeout;
+        // Any other error means a file system without locks, where the name has to do.
+        while let Err(TryLockError::WouldBlock) = file.try_lock() {
+            if Instant::now() > deadline {
+                return Err(Error::Timeout {
+                    program: "sbatch",
+                    limit: self.timeout,
+                });
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(file)
+    }
+
+    fn recover(&self, name: &str, mut file: &File, receipt: &Path) -> Result<Option<JobId>, Error> {
+        let written = fs::read_to_string(receipt).map_err(file_error(receipt))?;
+        if let Some(id) = submitted_id(&written) {
+            return Ok(Some(id));
+        }
+        // Slurm keeps a submission that it refused as a failed job that never had a node.
+        let accepted =
+            |job: &JobStatus| job.state != crate::JobState::Failed || !job.nodes.is_empty();
+        let id = self
+            .jobs_named(name)?
+            .into_iter()
+            .filter(accepted)
+            .map(|job| job.id)
+            .min();
+        if let Some(id) = id {
+            writeln!(file, "\n{id}").map_err(file_error(receipt))?;
+        }
+        Ok(id)
+    }
+}
+
+/// Whether a variable would filter or reshape a client's output, make `sbatch` block or submit an
+/// array, or carry the sizes of an enclosing allocation into a new job.
+fn changes_the_call(name: &str) -> bool {
+    const KEPT: [&str; 5] = [
+        "SLURM_CONF",
+        "SLURM_CONF_SERVER",
+        "SLURM_CLUSTERS",
+        "SLURM_JWT",
+        "SLURM_SACK_SOCKET",
+    ];
+    const DROPPED: [&str; 7] = [
+        "SLURM_",
+        "SQUEUE_",
+        "SINFO_",
+        "SACCT_",
+        "SCANCEL_",
+        "SBATCH_WAIT",
+        "SBATCH_ARRAY",
+    ];
+    DROPPED.iter().any(|prefix| name.starts_with(prefix)) && !KEPT.contains(&name)
+}
+
+/// Sites wrap `sbatch` in scripts that print banners, so only a line that is an id counts.
+fn submitted_id(output: &str) -> Option<JobId> {
+    output.lines().rev().find_map(|line| line.parse().ok())
+}
+
+fn statuses(program: &'static str, output: &str) -> Result<Vec<JobStatus>, Error> {
+    // With SLURM_CLUSTERS set, each cluster's lines have a heading.
+    let lines = output
+        .lines()
+        .filter(|line| !line.trim().is_empty() && !line.starts_with("CLUSTER:"));
+    lines
+        .map(|line| {
+            JobStatus::parse(line).ok_or_else(|| Error::Output {
+                program,
+                line: line.to_owned(),
+            })
+        })
+        .collect()
+}
+
+fn join(ids: &[JobId]) -> String {
+    ids.iter()
+        .map(JobId::to_string)
+        .collect::<Vec<_>>()
+        .join(",")
+}
+
+fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::File {
+        path: path.to_owned(),
+        cause,
+    }
+}
