@@ -1,0 +1,116 @@
+//! Reading a cluster file, and the checks that its types don't make.
+
+use infersweep_source::rules::INVALID_VALUE;
+use infersweep_source::{Finding, Findings, Place, SourceFile, did_you_mean, yaml};
+
+use super::{Cluster, FORMAT, Runtime, Scheduler};
+
+/// More client nodes than this is a slip of the pen.
+const MAX_CLIENT_NODES: u32 = 1024;
+
+impl Cluster {
+    /// Reads a cluster file. `None` comes with an error among the findings.
+    pub fn read(file: &SourceFile, findings: &mut Findings) -> Option<Self> {
+        let before = findings.error_count();
+        let (value, root) = (yaml::parse(file, findings)?, file.root());
+        // First, or a newer file's new keys would bury the one thing that matters.
+        let format = value
+            .get("format")
+            .and_then(|format| format.scalar_text()?.parse::<u64>().ok());
+        if let Some(format) = format.filter(|&format| format > u64::from(FORMAT)) {
+            let message =
+                format!("this file has format {format}, and this infersweep reads up to {FORMAT}");
+            findings.push(
+                Finding::error(INVALID_VALUE, root.key("format"), message)
+                    .help("use a newer infersweep"),
+            );
+            return None;
+        }
+        if value.is_null() {
+            let empty = Finding::error(INVALID_VALUE, root, "the cluster file is empty");
+            findings.push(empty.help("`scheduler: slurm` is enough to start with"));
+            return None;
+        }
+        let mut cluster: Self = yaml::decode(&value, &root, findings)?;
+        cluster.finish(&|key| root.key(key), findings);
+        // A misspelt key is an error too: its job would run with another setting than was meant.
+        (findings.error_count() == before).then_some(cluster)
+    }
+
+    /// Fills in `@fabric` values and checks the whole. `place` finds a key of a cluster file.
+    pub(super) fn finish(&mut self, place: &dyn Fn(&str) -> Place, findings: &mut Findings) {
+        let mut refuse = |place: Place, message: &str, help: &str| {
+            findings.push(Finding::error(INVALID_VALUE, place, message).help(help));
+        };
+        for (name, value) in &mut self.env {
+            let plain = |c: char| c.is_ascii_alphanumeric() || c == '_';
+            if !name.chars().all(plain) || !name.starts_with(|c: char| !c.is_ascii_digit()) {
+                let message = format!("`{name}` is no name for a variable");
+                refuse(
+                    place("env").key(name),
+                    &message,
+                    "use letters, digits and underscores",
+                );
+            }
+            let Some(wanted) = value.as_str().strip_prefix("@fabric.") else {
+                continue;
+            };
+            match self.fabric.get(wanted) {
+                Some(found) => *value = found.clone(),
+                None => {
+                    let hint = did_you_mean(wanted, self.fabric.keys().map(String::as_str));
+                    let message = format!("the cluster has no `{wanted}` under `fabric`");
+                    refuse(place("env").key(name), &message, &hint);
+                }
+            }
+        }
+        for (host, inside) in self
+            .mounts
+            .iter()
+            .filter(|(_, inside)| !inside.starts_with('/'))
+        {
+            let message = format!("`{inside}` is no absolute path in a container");
+            refuse(
+                place("mounts").key(host),
+                &message,
+                "write `/path/on/the/node: /path/inside`",
+            );
+        }
+        if self.format == 0 {
+            refuse(
+                place("format"),
+                "there is no format 0",
+                &format!("write `format: {FORMAT}`"),
+            );
+        }
+        if self.gpus_per_node == Some(0) {
+            refuse(
+                place("gpus-per-node"),
+                "a node needs at least one GPU",
+                "for nodes without any, write `gres: none`",
+            );
+        }
+        if self.gres != "none" && !self.gres.contains("{gpus}") {
+            refuse(
+                place("gres"),
+                "this lacks `{gpus}`",
+                "write it like \"gpu:h100:{gpus}\", or `none`",
+            );
+        }
+        if self.client_nodes > MAX_CLIENT_NODES {
+            let message = format!("a job may have {MAX_CLIENT_NODES} client nodes at most");
+            refuse(
+                place("client-nodes"),
+                &message,
+                "one node drives tens of thousands of streams",
+            );
+        }
+        if self.scheduler == Scheduler::Local && self.container_runtime == Runtime::Pyxis {
+            refuse(
+                place("container-runtime"),
+                "pyxis is a plug-in of Slurm",
+                "use `scheduler: slurm`, or `apptainer`",
+            );
+        }
+    }
+}

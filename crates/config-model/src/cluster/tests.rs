@@ -1,0 +1,193 @@
+use std::time::Duration;
+
+use infersweep_source::{Findings, SourceFile};
+
+use super::*;
+
+fn read(text: &str) -> Result<Cluster, Findings> {
+    let mut findings = Findings::new();
+    Cluster::read(&SourceFile::new("cluster.yaml", text), &mut findings).ok_or(findings)
+}
+
+fn record(text: &str, id: &str) -> Result<Cluster, Findings> {
+    let mut findings = Findings::new();
+    Cluster::from_runners(&SourceFile::new("runners.yaml", text), id, &mut findings).ok_or(findings)
+}
+
+fn lines(findings: &Findings) -> Vec<usize> {
+    let mut lines: Vec<_> = findings
+        .iter()
+        .map(|finding| finding.place.line())
+        .collect();
+    lines.sort_unstable();
+    lines
+}
+
+#[test]
+fn a_file_means_slurm_and_survives_json() {
+    let cluster = read(
+        "partition: gpu\ntime-limit: 1-02:00:30\nwatchdog: 90s\nfabric: {nics: [a, b], gid: 3}\n\
+         env: {NICS: '@fabric.nics', RATIO: 1.0}\nsbatch-options: {mem: 0, spread-job: true, segment: false}\n",
+    )
+    .unwrap();
+    assert_eq!(cluster.scheduler, Scheduler::Slurm);
+    assert_eq!(
+        cluster.time_limit.unwrap().duration(),
+        Duration::from_secs(26 * 3600 + 30)
+    );
+    assert_eq!(
+        cluster
+            .env
+            .values()
+            .map(Setting::as_str)
+            .collect::<Vec<_>>(),
+        ["a,b", "1.0"]
+    );
+    assert_eq!(cluster.fabric_value("gid").unwrap(), "3");
+    assert_eq!(
+        cluster
+            .sbatch_options
+            .values()
+            .map(Setting::as_option)
+            .collect::<Vec<_>>(),
+        [Some("0"), Some(""), None]
+    );
+    for cluster in [cluster, Cluster::default()] {
+        assert_eq!(
+            serde_json::from_value::<Cluster>(serde_json::to_value(&cluster).unwrap()).unwrap(),
+            cluster
+        );
+    }
+}
+
+#[test]
+fn every_problem_is_reported_at_its_line() {
+    let findings =
+        read("partiton: gpu\ntime-limit: 30\nwatchdog: 0s\nmax-jobs: 0\nbind: all\n").unwrap_err();
+    assert_eq!(lines(&findings), [1, 2, 3, 4, 5], "{findings}");
+    let findings =
+        read("gres: gpu:8\nenv:\n  A B: 1\n  C: '@fabric.x'\nmounts:\n  /a: b\nacount: x\n")
+            .unwrap_err();
+    assert_eq!(lines(&findings), [1, 3, 4, 6, 7], "{findings}");
+    assert!(
+        read("# nothing\n")
+            .unwrap_err()
+            .to_string()
+            .contains("empty")
+    );
+}
+
+#[test]
+fn a_newer_format_is_refused_for_that_alone() {
+    let findings = read("format: 2\nnew-key: 1\n").unwrap_err();
+    assert_eq!(lines(&findings), [1]);
+    assert!(findings.to_string().contains("reads up to 1"));
+}
+
+#[test]
+fn a_model_is_found_by_alias_or_hub_name_but_a_path_stays_itself() {
+    let cluster = read("models: {Small-8B: /w/small}").unwrap();
+    for name in ["Small-8B", "team/Small-8B", "hf:team/Small-8B"] {
+        assert_eq!(cluster.model_path(name), Some("/w/small"));
+    }
+    for name in [
+        "/Small-8B",
+        "./Small-8B",
+        "$MODELS/Small-8B",
+        "a/b/Small-8B",
+    ] {
+        assert_eq!(cluster.model_path(name), None);
+    }
+}
+
+#[test]
+fn references_are_spelt_for_each_runtime() {
+    for (image, pyxis, apptainer) in [
+        ("team/engine:1", "team/engine:1", "docker://team/engine:1"),
+        (
+            "reg.example/team/engine:1",
+            "reg.example#team/engine:1",
+            "docker://reg.example/team/engine:1",
+        ),
+        (
+            "reg.example#engine:1@sha256:ab",
+            "reg.example#engine:sha256:ab",
+            "docker://reg.example/engine:1@sha256:ab",
+        ),
+    ] {
+        assert_eq!(Runtime::Pyxis.reference(image), pyxis);
+        assert_eq!(Runtime::Apptainer.reference(image), apptainer);
+    }
+}
+
+const RUNNERS: &str = "\
+clusters:
+  east:
+    gpus-per-node: 4
+    available-cpu-dram-mib: 1_000
+    arch: aarch64
+    env: {NICS: '@fabric.nics'}
+    models:
+      entries:
+        Small: {root: fast, dir: small-v2}
+    scheduler: slurm
+    slurm:
+      partition: gpu
+      exclusive: true
+      exclude: [n1, n2]
+      salloc-args: [--mem=0]
+      srun-args: [--container-remap-root]
+      volumes:
+        fast: {path: /fast, visibility: node-local}
+        cache: {path: /cache}
+      squash: {dir: /images, import: compute, helper-dirs: {nginx: {dir: /helpers}}}
+      srt-slurm:
+        network-interface: ''
+        segment-directive: false
+        default-time-limit: '6:00:00'
+        fabric: {nics: [a, b]}
+        container-aliases: [engine]
+        volume-mounts: {cache: /hf}
+";
+
+#[test]
+fn a_runners_record_equals_its_cluster_file() {
+    let file = "{name: east, partition: gpu, gpus-per-node: 4, arch: aarch64, default-time-limit: 6h,
+        sbatch-options: {mem: 0, exclude: [n1, n2]}, srun-options: {container-remap-root: true},
+        container-runtime: pyxis, mounts: {/cache: /hf}, models: {Small: /fast/small-v2}, node-local: [/fast],
+        images: {engine: '{image}'}, image-dirs: [/images, /helpers], env: {NICS: 'a,b'}, fabric: {nics: 'a,b'}}";
+    assert_eq!(
+        record(RUNNERS, "cluster:east").unwrap(),
+        read(file).unwrap()
+    );
+}
+
+#[test]
+fn an_unknown_cluster_or_volume_is_named() {
+    assert!(
+        record(RUNNERS, "eats")
+            .unwrap_err()
+            .to_string()
+            .contains("one of: east")
+    );
+    let findings = record(&RUNNERS.replace("root: fast", "root: fats"), "east").unwrap_err();
+    assert_eq!(lines(&findings), [9]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SHARED"]
+fn the_real_records_are_read() {
+    let shared = std::env::var("INFERSWEEP_SHARED").unwrap();
+    let text =
+        std::fs::read_to_string(shared + "/inferencex/later/inferencex-e2e/configs/runners.yaml")
+            .unwrap();
+    let [b200, gb300] = ["b200-nscale", "gb300-nv"].map(|id| record(&text, id).unwrap());
+    assert_eq!(
+        b200.model_path("hf:Qwen/Qwen3.5-397B-A17B-FP8"),
+        Some("/scratch/models/Qwen3.5-397B-A17B-FP8")
+    );
+    assert_eq!(
+        gb300.fabric_value("rdma-device-ports").unwrap(),
+        "mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1"
+    );
+}
