@@ -7,18 +7,16 @@ pub use platform::{receive, stamp_arrivals};
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code, reason = "see the module's comment")]
 mod platform {
-    use std::net::TcpListener;
-    use std::os::fd::AsRawFd;
+    use std::os::fd::{AsFd, AsRawFd};
     use std::time::{Duration, SystemTime, UNIX_EPOCH};
     use std::{io, mem};
 
     use tokio::io::ReadBuf;
-    use tokio::net::TcpStream;
 
-    /// Asks for stamps on every connection that `listener` accepts.
-    pub fn stamp_arrivals(listener: &TcpListener) -> io::Result<()> {
+    /// Asks for stamps on a socket, and on the connections that it accepts.
+    pub fn stamp_arrivals(socket: &impl AsFd) -> io::Result<()> {
         let (on, size): (libc::c_int, _) = (1, size_of::<libc::c_int>() as libc::socklen_t);
-        let (socket, value) = (listener.as_raw_fd(), (&raw const on).cast());
+        let (socket, value) = (socket.as_fd().as_raw_fd(), (&raw const on).cast());
         // SAFETY: the descriptor is open, and `value` points to an integer of `size` bytes.
         match unsafe {
             libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, value, size)
@@ -28,7 +26,7 @@ mod platform {
         }
     }
 
-    pub fn receive(stream: &TcpStream, buffer: &mut ReadBuf<'_>) -> io::Result<SystemTime> {
+    pub fn receive(stream: &impl AsFd, buffer: &mut ReadBuf<'_>) -> io::Result<SystemTime> {
         let unfilled = buffer.initialize_unfilled();
         let mut data = libc::iovec {
             iov_base: unfilled.as_mut_ptr().cast(),
@@ -43,7 +41,7 @@ mod platform {
         message.msg_control = control.as_mut_ptr().cast();
         message.msg_controllen = size_of_val(&control) as _;
         // SAFETY: `message` points to two live buffers, each with its true length.
-        let read = unsafe { libc::recvmsg(stream.as_raw_fd(), &raw mut message, 0) };
+        let read = unsafe { libc::recvmsg(stream.as_fd().as_raw_fd(), &raw mut message, 0) };
         let read = usize::try_from(read).map_err(|_| io::Error::last_os_error())?;
         buffer.advance(read);
         // SAFETY: the first header is null or lies in `control`, which the kernel has filled. The
@@ -69,17 +67,16 @@ mod platform {
 #[cfg(not(target_os = "linux"))]
 mod platform {
     use std::io;
-    use std::net::TcpListener;
+    use std::os::fd::AsFd;
     use std::time::SystemTime;
 
     use tokio::io::ReadBuf;
-    use tokio::net::TcpStream;
 
-    pub fn stamp_arrivals(_: &TcpListener) -> io::Result<()> {
+    pub fn stamp_arrivals(_: &impl AsFd) -> io::Result<()> {
         Ok(())
     }
 
-    pub fn receive(stream: &TcpStream, buffer: &mut ReadBuf<'_>) -> io::Result<SystemTime> {
+    pub fn receive(stream: &impl AsFd, buffer: &mut ReadBuf<'_>) -> io::Result<SystemTime> {
         let read = rustix::io::read(stream, buffer.initialize_unfilled())?;
         buffer.advance(read);
         Ok(SystemTime::now())
