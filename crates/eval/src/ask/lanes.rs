@@ -1,0 +1,111 @@
+//! Sending the requests: one connection for each unit of concurrency, with retries.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
+
+use infersweep_openai::{Api, Cause, Client, Failure, Server};
+use tokio::sync::mpsc;
+
+use super::POLL;
+use crate::{Plan, Reply};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+
+/// After this many questions in a row have used up their attempts, the server is taken for dead.
+const DEAD_AFTER: usize = 5;
+
+/// A server that refuses a request as wrong will refuse it again.
+fn may_pass(failure: &Failure) -> bool {
+    match failure.cause {
+        Cause::Status(status) => status >= 500 || matches!(status, 408 | 409 | 429),
+        _ => true,
+    }
+}
+
+/// The questions that are still open, each with its number and its request.
+struct Queue {
+    requests: Vec<(usize, String)>,
+    next: AtomicUsize,
+    missed_in_a_row: AtomicUsize,
+    attempts: u32,
+    backoff: Duration,
+}
+
+/// Asks until all have ended, `stop` is raised, or `ended` breaks.
+pub async fn ask_all<B>(
+    plan: &Plan,
+    server: &Server,
+    requests: Vec<(usize, String)>,
+    stop: &AtomicBool,
+    mut ended: impl FnMut(usize, Result<Reply, Failure>) -> ControlFlow<B>,
+) -> ControlFlow<B> {
+    let lanes = requests.len().min(plan.concurrency.max(1) as usize);
+    let queue = Arc::new(Queue {
+        requests,
+        next: AtomicUsize::new(0),
+        missed_in_a_row: AtomicUsize::new(0),
+        attempts: plan.attempts,
+        backoff: plan.backoff,
+    });
+    let (sender, mut receiver) = mpsc::unbounded_channel();
+    let mut tasks = tokio::task::JoinSet::new();
+    for _ in 0..lanes {
+        let (queue, sender) = (Arc::clone(&queue), sender.clone());
+        let mut client = Client::new(server.clone());
+        tasks.spawn(async move {
+            while let Some((index, body)) = queue.take() {
+                let _ = sender.send((*index, queue.ask(&mut client, body).await));
+            }
+        });
+    }
+    drop(sender);
+
+    // Answers that have arrived are kept even after a stop.
+    while !(stop.load(Relaxed) && receiver.is_empty()) {
+        match tokio::time::timeout(POLL, receiver.recv()).await {
+            Ok(Some((index, outcome))) => ended(index, outcome)?,
+            Ok(None) => break,
+            Err(_) => {}
+        }
+    }
+    ControlFlow::Continue(())
+}
+
+impl Queue {
+    fn take(&self) -> Option<&(usize, String)> {
+        if self.missed_in_a_row.load(Relaxed) >= DEAD_AFTER {
+            return None;
+        }
+        self.requests.get(self.next.fetch_add(1, Relaxed))
+    }
+
+    async fn ask(&self, client: &mut Client, body: &str) -> Result<Reply, Failure> {
+        let mut backoff = self.backoff.min(LONGEST_BACKOFF);
+        let mut attempt = 1;
+        loop {
+            match ask_once(client, body).await {
+                Ok(reply) => {
+                    self.missed_in_a_row.store(0, Relaxed);
+                    return Ok(reply);
+                }
+                Err(failure) if !may_pass(&failure) => return Err(failure),
+                Err(failure) if attempt >= self.attempts => {
+                    self.missed_in_a_row.fetch_add(1, Relaxed);
+                    return Err(failure);
+                }
+                Err(_) => {}
+            }
+            // The jitter keeps thousands of refused requests from coming back together.
+            tokio::time::sleep(backoff.mul_f64(0.5 + fastrand::f64())).await;
+            backoff = LONGEST_BACKOFF.min(backoff * 2);
+            attempt += 1;
+        }
+    }
+}
+
+async fn ask_once(client: &mut Client, body: &str) -> Result<Reply, Failure> {
+    let completion = client.post(Api::Chat.path(), body.to_owned()).await?;
+    Reply::from_completion(&completion).map_err(|why| Failure::new(Cause::Malformed, why))
+}

@@ -1,0 +1,187 @@
+//! Putting a plan's questions to a server.
+
+mod harness;
+mod journal;
+mod lanes;
+mod output;
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use infersweep_openai::{Server, Timeouts};
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Plan, ReplyCounts, Score};
+pub use harness::{Harness, HarnessJob};
+use journal::{Journal, Key};
+use output::Finished;
+
+/// How often the stop flag is looked at.
+const POLL: Duration = Duration::from_millis(50);
+
+/// For the journal, the runtime and the caller's own files.
+const SPARE_DESCRIPTORS: u64 = 64;
+
+/// How far a run has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// Questions with an answer, those of an earlier, cut run included.
+    pub answered: usize,
+    /// Questions whose last attempt failed.
+    pub failed: usize,
+    /// All questions.
+    pub total: usize,
+}
+
+/// A complete run.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Scored {
+    /// The `results_<time>.json`.
+    pub path: PathBuf,
+    /// The score under each filter.
+    pub scores: Vec<Score>,
+    /// The kinds of reply that lower a score.
+    pub replies: ReplyCounts,
+    /// How many answers came from an earlier, cut run.
+    pub resumed: usize,
+}
+
+/// A run in which some questions got no answer. A failed request is never scored as wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Incomplete {
+    /// Questions with an answer. They are not asked again.
+    pub answered: usize,
+    /// All questions.
+    pub total: usize,
+    /// Whether the stop flag ended the run.
+    pub interrupted: bool,
+    /// For each cause of failure, the number of questions and a sample message.
+    pub failures: Vec<(usize, String)>,
+}
+
+impl fmt::Display for Incomplete {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (answered, total) = (self.answered, self.total);
+        write!(
+            f,
+            "the eval is incomplete and has no score: {answered} of {total} questions were answered"
+        )?;
+        let mut open = total - answered;
+        for (count, message) in &self.failures {
+            write!(f, "\n  {count} failed: {message}")?;
+            open -= count;
+        }
+        if self.interrupted {
+            write!(f, "\n  {open} were interrupted")?;
+        } else if open > 0 {
+            write!(f, "\n  {open} were not asked, as the server kept failing")?;
+        }
+        write!(
+            f,
+            "\nThe answers are kept. Run it again to ask only the rest."
+        )
+    }
+}
+
+/// Asks every question of `plan`, and writes `results_<time>.json` and the samples into `folder`.
+///
+/// It blocks. If `stop` is raised or a question fails all its attempts, it writes no result and
+/// returns [`Error::Incomplete`]; a later call with the same folder then asks only what is missing.
+pub fn run(
+    plan: &Plan,
+    server: &Server,
+    folder: &Path,
+    stop: &AtomicBool,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Scored, Error> {
+    let started = jiff::Timestamp::now();
+    let questions = plan.questions()?;
+    let (mut journal, mut known) = Journal::open(folder, plan.task.name())?;
+
+    let (mut keys, mut replies, mut open) = (Vec::new(), Vec::new(), Vec::new());
+    for (doc_id, (request, _)) in questions.requests().enumerate() {
+        let body = request.to_string();
+        let key = Key {
+            doc_id,
+            request_sha256: sha256(&body),
+            simulated: plan.simulated,
+        };
+        replies.push(known.remove(&key));
+        keys.push(key);
+        if replies[doc_id].is_none() {
+            open.push((doc_id, body));
+        }
+    }
+    let total = questions.len();
+    let resumed = total - open.len();
+    let mut now = Progress {
+        answered: resumed,
+        failed: 0,
+        total,
+    };
+    progress(now);
+
+    let connections = open.len().min(plan.concurrency as usize);
+    infersweep_openai::raise_descriptor_limit(connections as u64 + SPARE_DESCRIPTORS)
+        .map_err(|error| plan.task.problem(error.to_string()))?;
+    let server = server.clone().with_timeouts(Timeouts {
+        request: plan.timeout,
+        ..server.timeouts()
+    });
+    let mut failures = IndexMap::new();
+    let asking = lanes::ask_all(plan, &server, open, stop, |index, outcome| {
+        match outcome {
+            Ok(reply) => {
+                if let Err(error) = journal.record(&keys[index], &reply) {
+                    return ControlFlow::Break(error);
+                }
+                replies[index] = Some(reply);
+                now.answered += 1;
+            }
+            Err(failure) => {
+                failures
+                    .entry(failure.cause)
+                    .or_insert((0, failure.to_string()))
+                    .0 += 1;
+                now.failed += 1;
+            }
+        }
+        progress(now);
+        ControlFlow::Continue(())
+    });
+    let asked =
+        infersweep_openai::blocking(asking).map_err(Error::io("start the eval in", folder))?;
+    if let ControlFlow::Break(error) = asked {
+        return Err(error);
+    }
+
+    let Some(replies) = replies.into_iter().collect::<Option<Vec<_>>>() else {
+        return Err(Error::Incomplete(Incomplete {
+            answered: now.answered,
+            total,
+            interrupted: stop.load(Ordering::Relaxed),
+            failures: failures.into_values().collect(),
+        }));
+    };
+    let finished = Finished {
+        plan,
+        questions: &questions,
+        replies: &replies,
+        resumed,
+        started,
+    };
+    let scored = finished.write(folder)?;
+    journal.remove()?;
+    Ok(scored)
+}
+
+fn sha256(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))
+}

@@ -1,0 +1,292 @@
+//! Holding result files against the thresholds.
+
+mod batch;
+mod thresholds;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use crate::result_file::{concurrency_of, full_size, is_result};
+use crate::{Error, Meta, ResultFile, Score, files};
+pub use thresholds::{Origin, Threshold, Thresholds};
+
+/// The end of the name of the file in which an unfinished run keeps its answers.
+pub(crate) const JOURNAL_SUFFIX: &str = ".answers.jsonl";
+
+/// Deep enough for `<runs>/<run>/jobs/<job>/<eval>/<model>`.
+const DEEPEST: usize = 6;
+
+/// Judges results: every filter of every task must reach its threshold.
+#[derive(Clone, Debug)]
+pub struct Gate {
+    thresholds: Thresholds,
+    metric_prefix: String,
+    model_prefix: Option<String>,
+    default_model_prefix: Option<String>,
+    meta: Option<PathBuf>,
+    concurrencies: Option<Vec<u32>>,
+}
+
+impl Gate {
+    /// A gate on `exact_match`, which takes the model from the `meta_env.json` beside each result.
+    pub fn new(thresholds: Thresholds) -> Self {
+        Self {
+            thresholds,
+            metric_prefix: "exact_match,".to_owned(),
+            model_prefix: None,
+            default_model_prefix: None,
+            meta: None,
+            concurrencies: None,
+        }
+    }
+
+    /// Uses this model's thresholds, whatever `meta_env.json` says.
+    pub fn with_model_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.model_prefix = Some(prefix.into());
+        self
+    }
+
+    /// Uses this model's thresholds where no `meta_env.json` names one.
+    pub fn with_default_model_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.default_model_prefix = Some(prefix.into());
+        self
+    }
+
+    /// Judges the figures whose `<metric>,<filter>` starts with `prefix`.
+    pub fn with_metric_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.metric_prefix = prefix.into();
+        self
+    }
+
+    /// Reads this file in place of the `meta_env.json` beside each result.
+    pub fn with_meta(mut self, path: impl Into<PathBuf>) -> Self {
+        self.meta = Some(path.into());
+        self
+    }
+
+    /// Requires a result for exactly these concurrencies in each folder.
+    pub fn with_concurrencies(mut self, concurrencies: Vec<u32>) -> Self {
+        self.concurrencies = Some(concurrencies);
+        self
+    }
+
+    /// Judges the given result files, and every `results*.json` in or under the given folders.
+    pub fn judge(&self, paths: &[PathBuf]) -> Result<Judgement, Error> {
+        let mut judgement = Judgement::default();
+        let mut loose = Vec::new();
+        for path in paths {
+            let metadata = path.metadata().map_err(Error::io("read", path))?;
+            if metadata.is_dir() {
+                self.judge_tree(path, DEEPEST, &mut judgement)?;
+            } else {
+                loose.push(path.clone());
+            }
+        }
+        loose.sort();
+        for results in loose.chunk_by(|a, b| a.parent() == b.parent()) {
+            let folder = results[0].parent().unwrap_or(Path::new(""));
+            self.judge_set(folder, results, &mut judgement)?;
+        }
+        if judgement.checks.is_empty() && judgement.problems.is_empty() {
+            let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+            let problem = format!(
+                "nothing to judge: no results*.json in `{}`",
+                paths.join("`, `")
+            );
+            judgement.problems.push(problem);
+        }
+        Ok(judgement)
+    }
+
+    /// Returns whether it found an eval, finished or not.
+    fn judge_tree(&self, folder: &Path, depth: usize, out: &mut Judgement) -> Result<bool, Error> {
+        let entries = files::list(folder)?;
+        let mut found = false;
+        for entry in entries.iter().filter(|e| !files::name(e).starts_with('.')) {
+            if files::name(entry).ends_with(JOURNAL_SUFFIX) {
+                found = true;
+                out.problems.push(format!(
+                    "{} belongs to an incomplete eval: run it again to finish it, or delete the file",
+                    entry.display()
+                ));
+            } else if depth > 0 && entry.is_dir() && !entry.is_symlink() {
+                found |= self.judge_tree(entry, depth - 1, out)?;
+            }
+        }
+        let results: Vec<PathBuf> = entries.into_iter().filter(|e| is_result(e)).collect();
+        if !results.is_empty() {
+            self.judge_set(folder, &results, out)?;
+        } else if !found && folder.join(Meta::FILE).is_file() {
+            let (folder, meta) = (folder.display(), Meta::FILE);
+            out.problems.push(format!(
+                "nothing to judge: {folder} has a {meta} but no results*.json"
+            ));
+        } else {
+            return Ok(found);
+        }
+        Ok(true)
+    }
+
+    /// The results of one folder.
+    fn judge_set(
+        &self,
+        folder: &Path,
+        results: &[PathBuf],
+        out: &mut Judgement,
+    ) -> Result<(), Error> {
+        // lm-eval puts its results into a subfolder named after the model.
+        let nearby = folder
+            .ancestors()
+            .take(2)
+            .map(|f| f.join(Meta::FILE))
+            .find(|f| f.is_file());
+        let meta = self
+            .meta
+            .clone()
+            .or(nearby)
+            .map(|path| Meta::read(&path))
+            .transpose()?;
+        let gaps = batch::gaps(meta.as_ref(), results, self.concurrencies.as_deref());
+        let gaps = gaps
+            .into_iter()
+            .map(|gap| format!("{}: {gap}", folder.join("").display()));
+        out.problems.extend(gaps);
+
+        let model = (self.model_prefix.as_deref())
+            .or(meta.as_ref().and_then(Meta::model_prefix))
+            .or(self.default_model_prefix.as_deref());
+        for path in results {
+            self.judge_file(path, model, out)?;
+        }
+        Ok(())
+    }
+
+    fn judge_file(
+        &self,
+        path: &Path,
+        model: Option<&str>,
+        out: &mut Judgement,
+    ) -> Result<(), Error> {
+        let mut file = ResultFile::read(path)?;
+        let name = path.display();
+        let prefix = &self.metric_prefix;
+        file.scores
+            .retain(|score| format!("{},{}", score.metric, score.filter).starts_with(prefix));
+        if file.scores.is_empty() {
+            out.problems.push(format!(
+                "nothing to judge: {name} has no figure named `{prefix}…`"
+            ));
+        }
+        let mut notes = file.replies.unwrap_or_default().warnings();
+        if file.simulated {
+            notes.push("the simulator answered, so the score says nothing about a model".into());
+        }
+        for score in file.scores {
+            if !(0.0..=1.0).contains(&score.value) || score.questions == Some(0) {
+                out.problems.push(format!(
+                    "{name}: {score} is not a share of answered questions"
+                ));
+                continue;
+            }
+            if let Some(all) = full_size(&score.task).filter(|_| !score.is_whole_set()) {
+                notes.push(format!(
+                    "this is not the whole {} set of {all} questions",
+                    score.task
+                ));
+            }
+            out.checks.push(Check {
+                file: path.to_owned(),
+                threshold: self.thresholds.get(model, &score.task),
+                model: model.map(String::from),
+                score,
+            });
+        }
+        notes.dedup();
+        out.notes
+            .extend(notes.into_iter().map(|note| format!("{name}: {note}")));
+        Ok(())
+    }
+}
+
+/// One score against its threshold.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Check {
+    /// The result file.
+    pub file: PathBuf,
+    /// The model whose thresholds were looked up.
+    pub model: Option<String>,
+    /// What it scored.
+    pub score: Score,
+    /// What it had to reach.
+    pub threshold: Threshold,
+}
+
+impl Check {
+    /// Whether the score itself reaches the threshold. The interval is shown, and decides nothing.
+    pub fn passed(&self) -> bool {
+        self.score.value >= self.threshold.value
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verdict, sign) = if self.passed() {
+            ("PASS", ">=")
+        } else {
+            ("FAIL", "<")
+        };
+        write!(f, "{verdict} ")?;
+        if let Some(concurrency) = concurrency_of(&self.file) {
+            write!(f, "[conc={concurrency}] ")?;
+        }
+        write!(f, "{} {sign} {}, ", self.score, self.threshold.value)?;
+        match (self.threshold.origin, &self.model) {
+            (Origin::Model, Some(model)) => write!(f, "the threshold of {}", model.escape_debug())?,
+            (Origin::Fallback, _) => write!(f, "the fallback threshold")?,
+            (_, Some(_)) => write!(f, "the task's default threshold")?,
+            (_, None) => write!(f, "the task's default threshold, as no model is named")?,
+        }
+        let close = |(low, high)| (low..high).contains(&self.threshold.value);
+        if self.score.interval().is_some_and(close) {
+            write!(f, " (inside the interval)")?;
+        }
+        Ok(())
+    }
+}
+
+/// What the [`Gate`] found.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// Every score that was judged.
+    pub checks: Vec<Check>,
+    /// What fails the gate besides a low score: nothing to judge, or an incomplete run or batch.
+    pub problems: Vec<String>,
+    /// What a reader should know about the scores. These fail nothing.
+    pub notes: Vec<String>,
+}
+
+impl Judgement {
+    /// Whether there was something to judge, and all of it passed.
+    pub fn passed(&self) -> bool {
+        self.problems.is_empty() && !self.checks.is_empty() && self.checks.iter().all(Check::passed)
+    }
+}
+
+impl fmt::Display for Judgement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for checks in self.checks.chunk_by(|a, b| a.file == b.file) {
+            writeln!(f, "{}", checks[0].file.display())?;
+            checks
+                .iter()
+                .try_for_each(|check| writeln!(f, "  {check}"))?;
+        }
+        self.notes
+            .iter()
+            .try_for_each(|note| writeln!(f, "note: {note}"))?;
+        self.problems
+            .iter()
+            .try_for_each(|problem| writeln!(f, "FAIL {problem}"))
+    }
+}

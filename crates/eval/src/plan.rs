@@ -1,0 +1,80 @@
+//! Everything that decides an eval's requests.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Data, Error, Questions, Task};
+
+/// The context that InferenceX assumes when it knows no better.
+pub const DEFAULT_CONTEXT: u32 = 16_384;
+
+/// The context that InferenceX gives the eval of a fixed-length job.
+pub fn context_for(input_length: u32, output_length: u32) -> u32 {
+    input_length
+        .saturating_add(output_length)
+        .saturating_add(256)
+}
+
+/// The longest reply that leaves room for the prompt in `context` tokens, by InferenceX's rule.
+pub fn max_tokens_for(context: u32) -> u32 {
+    const PROMPT_ROOM: u32 = 4096;
+    const LONGEST: u32 = 16_384;
+    if context > PROMPT_ROOM {
+        LONGEST.min(context - PROMPT_ROOM)
+    } else {
+        context / 2
+    }
+}
+
+/// One task to put to one model. It holds no address and no secret.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// What to ask and how to score it.
+    pub task: Task,
+    /// Where the questions are.
+    pub data: Data,
+    /// The name under which the server knows the model.
+    pub model: String,
+    /// Ask only this many questions, from the start.
+    pub limit: Option<usize>,
+    /// The longest reply. See [`max_tokens_for`].
+    pub max_tokens: u32,
+    /// Requests in flight.
+    pub concurrency: u32,
+    /// Tries for each question.
+    pub attempts: u32,
+    /// The wait before the second try. It doubles with each further one, up to 10 s.
+    pub backoff: Duration,
+    /// The longest wait for one reply.
+    pub timeout: Duration,
+    /// Marks the results as the simulator's.
+    pub simulated: bool,
+    /// Marks the results as those of a quick run.
+    pub quick: bool,
+}
+
+impl Plan {
+    /// A plan with InferenceX's defaults.
+    pub fn new(task: Task, data: Data, model: impl Into<String>) -> Self {
+        Self {
+            max_tokens: task.max_tokens().unwrap_or(max_tokens_for(DEFAULT_CONTEXT)),
+            task,
+            data,
+            model: model.into(),
+            limit: None,
+            concurrency: 64,
+            attempts: 5,
+            backoff: Duration::from_millis(500),
+            timeout: Duration::from_secs(1800),
+            simulated: false,
+            quick: false,
+        }
+    }
+
+    /// Reads the data and prepares every request, with no network.
+    pub fn questions(&self) -> Result<Questions, Error> {
+        Questions::load(self)
+    }
+}

@@ -1,0 +1,12 @@
+//! The behaviours of Python that lm-eval's requests and scores depend on.
+
+mod pattern;
+mod random;
+
+pub use pattern::Pattern;
+pub use random::Random;
+
+/// `str.isspace`, which also counts the four ASCII separators.
+pub fn is_space(c: char) -> bool {
+    c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
+}
