@@ -1,0 +1,38 @@
+//! Telling the dialects apart.
+
+use infersweep_source::yaml::Value;
+
+use super::{items, written_entries};
+use crate::{Dialect, Runners};
+
+/// The dialect that most of the evidence speaks for. One stray field is then reported as a
+/// mistake, and does not turn every other config into one.
+pub(crate) fn detect<'a>(configs: impl Iterator<Item = &'a Value>, runners: &Runners) -> Dialect {
+    let (mut with_dir, mut with_setting, mut later, mut earlier) = (0, 0, 0, 0);
+    for config in configs {
+        let any = |test: fn(&Value) -> bool| usize::from(written_entries(config).any(test));
+        let is = |flag| config.get(flag).and_then(Value::as_bool) == Some(true);
+        with_dir += usize::from(config.get("srt-recipe-dir").is_some());
+        with_setting += any(names_config_file);
+        later += any(|entry| entry.get("worker").or(entry.get("srt-recipe")).is_some());
+        if is("multinode") && !is("disagg") {
+            earlier += any(|entry| entry.get("prefill").is_some());
+        }
+    }
+    if with_dir > with_setting {
+        Dialect::Current
+    } else if later > earlier || runners.has_clusters() {
+        Dialect::Transitional
+    } else {
+        Dialect::Legacy
+    }
+}
+
+fn names_config_file(entry: &Value) -> bool {
+    let workers = ["prefill", "worker"]
+        .into_iter()
+        .filter_map(|role| entry.get(role));
+    let settings = workers.flat_map(|worker| items(worker.get("additional-settings")));
+    let mut lines = settings.filter_map(Value::as_str);
+    lines.any(|line| line.starts_with("CONFIG_FILE="))
+}

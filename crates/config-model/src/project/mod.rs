@@ -1,0 +1,330 @@
+//! A folder of configs, runners and recipes.
+
+mod keys;
+mod settings;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use infersweep_source::rules::INVALID_VALUE;
+use infersweep_source::yaml::{self, Value};
+use infersweep_source::{Finding, Findings, GitError, Place, ReadError, SourceFile, Step, Tree};
+
+pub use self::keys::KeyError;
+use self::settings::Found;
+pub use self::settings::{
+    EvalSettings, PROJECT_FILE, Price, RuleLevel, Settings, SimulatorSettings,
+};
+use crate::{Config, Dialect, RecipeRef, Runners, master, rules};
+
+const MASTERS: [&str; 2] = ["configs/amd-master.yaml", "configs/nvidia-master.yaml"];
+const THRESHOLDS: [&str; 2] = ["utils/evals/thresholds.yaml", "infx/evals/thresholds.yaml"];
+
+/// A project could not be opened. A mistake inside a config is a finding, not one of these.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProjectError {
+    /// A file could not be read.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    /// A revision could not be read.
+    #[error(transparent)]
+    Git(#[from] GitError),
+    /// The folder has no master config file.
+    #[error(
+        "{} is not a project: it has no {PROJECT_FILE} that lists `configs`, and no {}; \
+        give the project's folder with --project",
+        .0.display(), MASTERS[1]
+    )]
+    NotAProject(PathBuf),
+    /// The project file is from a later release.
+    #[error("{path} has format {format}, which is newer than this release; upgrade infersweep")]
+    NewerFormat {
+        /// The file.
+        path: String,
+        /// Its `format`.
+        format: i64,
+    },
+    /// The project file has mistakes.
+    #[error("the project file has mistakes\n{0}")]
+    Settings(Findings),
+}
+
+/// A recipe's file could not be had.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RecipeFileError {
+    /// It is in none of the places where it may be.
+    #[error(
+        "the recipe {name} was not found at {}; fix its name, or give its root with --recipes",
+        tried.join(" or ")
+    )]
+    Missing {
+        /// Its path below a recipe root.
+        name: String,
+        /// The places.
+        tried: Vec<String>,
+    },
+    /// It is there, and cannot be read.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+/// What the command line says, over the project file. Paths are relative to the current
+/// directory, or failing that to the project.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// Master config files to read in place of the project's.
+    pub config_files: Vec<PathBuf>,
+    /// A runners file to read in place of the project's.
+    pub runners: Option<PathBuf>,
+    /// More folders to look for recipes in.
+    pub recipes: Vec<PathBuf>,
+    /// The ids of rules whose errors become warnings.
+    pub allow: Vec<String>,
+}
+
+/// A project: its settings, configs and runners, and what is wrong with them.
+#[derive(Debug)]
+pub struct Project {
+    /// The folder that was asked for. Which part of it is the project depends on the revision.
+    opened: Tree,
+    tree: Tree,
+    overrides: Overrides,
+    settings: Settings,
+    dialect: Dialect,
+    runners: Runners,
+    written: IndexMap<String, (Value, Place)>,
+    configs: Vec<Config>,
+    by_key: HashMap<String, usize>,
+    findings: Findings,
+}
+
+impl Project {
+    /// Opens the project in a folder on disk.
+    pub fn open(folder: impl AsRef<Path>, overrides: &Overrides) -> Result<Self, ProjectError> {
+        Self::load(Tree::folder(folder.as_ref()), overrides)
+    }
+
+    /// The same project, with the same overrides, as it was at a git revision.
+    pub fn at_revision(&self, revision: &str) -> Result<Self, ProjectError> {
+        self.with_tree(self.opened.at(revision)?)
+    }
+
+    /// The project in another tree, with the same overrides.
+    pub fn with_tree(&self, tree: Tree) -> Result<Self, ProjectError> {
+        Self::load(tree, &self.overrides)
+    }
+
+    /// Opens the project in `tree`, or in its `inferencex-e2e/`.
+    pub fn load(opened: Tree, overrides: &Overrides) -> Result<Self, ProjectError> {
+        let Found {
+            tree,
+            mut settings,
+            file,
+        } = Found::in_tree(&opened)?;
+        let runners_optional = file.is_some()
+            && overrides.runners.is_none()
+            && settings.runners == Settings::default().runners;
+        overrides.apply(&tree, &mut settings);
+        let masters = read_masters(&tree, &mut settings)?;
+        let mut findings = Findings::new();
+        let runners = match tree.read(&settings.runners) {
+            Err(ReadError::Missing(_)) if runners_optional => Runners::default(),
+            file => Runners::read(&file?, &mut findings),
+        };
+        if settings.evals.thresholds.is_none() {
+            let found = THRESHOLDS.into_iter().find(|path| tree.is_file(path));
+            settings.evals.thresholds = found.map(str::to_owned);
+        }
+
+        let mut written = IndexMap::new();
+        for file in &masters {
+            gather(file, &mut written, &mut findings);
+        }
+        let detected = || master::detect(written.values().map(|(value, _)| value), &runners);
+        let dialect = settings.dialect.unwrap_or_else(detected);
+        let configs: Vec<Config> = written
+            .iter()
+            .filter_map(|(key, (value, place))| {
+                master::read_config(key, value, place, dialect, &runners, &mut findings)
+            })
+            .collect();
+        settings.apply_levels(&overrides.allow, &mut findings);
+        Ok(Self {
+            by_key: configs
+                .iter()
+                .map(|config| config.key.clone())
+                .zip(0..)
+                .collect(),
+            overrides: overrides.clone(),
+            opened,
+            tree,
+            settings,
+            dialect,
+            runners,
+            written,
+            configs,
+            findings,
+        })
+    }
+
+    /// The project's folder. The paths in its settings are relative to this.
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Its settings, with the overrides applied and the defaults filled in.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The dialect that its files were read in.
+    pub fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
+    /// Its runners.
+    pub fn runners(&self) -> &Runners {
+        &self.runners
+    }
+
+    /// The configs that could be read, in the order of their files.
+    pub fn configs(&self) -> &[Config] {
+        &self.configs
+    }
+
+    /// The config with this key, if there is one and it could be read.
+    pub fn config(&self, key: &str) -> Option<&Config> {
+        self.by_key.get(key).map(|&index| &self.configs[index])
+    }
+
+    /// A config as it is written, whether or not it could be read.
+    pub fn raw_config(&self, key: &str) -> Option<&Value> {
+        self.written.get(key).map(|(value, _)| value)
+    }
+
+    /// The key of every config, whether or not it could be read.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.written.keys().map(String::as_str)
+    }
+
+    /// What is wrong with its configs and runners, at the project's levels.
+    pub fn findings(&self) -> &Findings {
+        &self.findings
+    }
+
+    /// The findings on these configs, and those that concern no one config.
+    pub fn findings_about(&self, keys: &[impl AsRef<str>]) -> Findings {
+        let keys: HashSet<&str> = keys.iter().map(AsRef::as_ref).collect();
+        let concerns =
+            |found: &&Finding| found.config.as_deref().is_none_or(|key| keys.contains(key));
+        self.findings.iter().filter(concerns).cloned().collect()
+    }
+
+    /// Gives findings from elsewhere the levels that the project file and the overrides set.
+    pub fn apply_levels(&self, findings: &mut Findings) {
+        self.settings.apply_levels(&self.overrides.allow, findings);
+    }
+
+    /// Reads the file of a recipe: from the project, or else from one of its recipe roots.
+    pub fn recipe_file(&self, recipe: &RecipeRef) -> Result<SourceFile, RecipeFileError> {
+        let paths = recipe.candidates(&self.settings.recipes);
+        for path in &paths {
+            if let Some(file) = self.tree.read_if_exists(path)? {
+                return Ok(file);
+            }
+        }
+        Err(RecipeFileError::Missing {
+            name: recipe.name.clone(),
+            tried: paths.iter().map(|path| self.tree.shown(path)).collect(),
+        })
+    }
+}
+
+impl Overrides {
+    fn apply(&self, tree: &Tree, settings: &mut Settings) {
+        let locate = |path: &PathBuf| locate(tree, path).to_string_lossy().into_owned();
+        if !self.config_files.is_empty() {
+            settings.configs = self.config_files.iter().map(locate).collect();
+        }
+        if let Some(path) = &self.runners {
+            settings.runners = locate(path);
+        }
+        settings.recipes.extend(self.recipes.iter().map(locate));
+    }
+}
+
+/// A path from the command line, as `tree` reads it. One inside the project is made relative to
+/// it, so that it can be read at any revision.
+fn locate(tree: &Tree, path: &Path) -> PathBuf {
+    match (path.canonicalize(), tree.root().canonicalize()) {
+        (Ok(full), Ok(root)) => match full.strip_prefix(root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            Ok(inside) => inside.to_owned(),
+            Err(_) => full,
+        },
+        _ => path.to_owned(),
+    }
+}
+
+fn read_masters(tree: &Tree, settings: &mut Settings) -> Result<Vec<SourceFile>, ProjectError> {
+    if !settings.configs.is_empty() {
+        return settings
+            .configs
+            .iter()
+            .map(|path| Ok(tree.read(path)?))
+            .collect();
+    }
+    let mut files = Vec::new();
+    for path in MASTERS {
+        if let Some(file) = tree.read_if_exists(path)? {
+            settings.configs.push(path.to_owned());
+            files.push(file);
+        }
+    }
+    if files.is_empty() {
+        let root = tree.root();
+        return Err(ProjectError::NotAProject(
+            root.canonicalize().unwrap_or(root),
+        ));
+    }
+    Ok(files)
+}
+
+/// Adds the configs of one master file, as written.
+fn gather(
+    file: &SourceFile,
+    written: &mut IndexMap<String, (Value, Place)>,
+    findings: &mut Findings,
+) {
+    let before = findings.len();
+    let value = yaml::parse(file, findings);
+    for finding in &mut findings[before..] {
+        if let Some(Step::Key(key)) = finding.place.route().steps().first() {
+            finding.config = Some(key.clone());
+        }
+    }
+    let configs = match value {
+        Some(Value::Map(configs)) => configs,
+        Some(other) => {
+            let message = format!("expected a map of configs, found {}", other.describe());
+            let help = "start each config with its key, such as `my-model-fp8-h100-vllm:`";
+            return findings.push(Finding::error(INVALID_VALUE, file.root(), message).help(help));
+        }
+        None => return,
+    };
+    for (key, value) in configs {
+        let place = file.root().key(&key);
+        if let Some((_, first)) = written.get(&key) {
+            let message = format!("the config `{key}` is already defined");
+            let finding = Finding::error(rules::DUPLICATE_CONFIG, place, message)
+                .related(first.clone(), "defined here")
+                .help("rename or remove one of them, and name each file once");
+            findings.push(finding.config(key));
+        } else {
+            written.insert(key, (value, place));
+        }
+    }
+}

@@ -1,0 +1,264 @@
+//! The project file, `infersweep.yaml`.
+
+use indexmap::IndexMap;
+use infersweep_source::rules::INVALID_VALUE;
+use infersweep_source::yaml::{self, Value};
+use infersweep_source::{Finding, Findings, Level, Place, SourceFile, Tree};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::ProjectError;
+use crate::Dialect;
+use crate::acceptance::AcceptanceSettings;
+use crate::policy::Policy;
+
+/// The name of the project file.
+pub const PROJECT_FILE: &str = "infersweep.yaml";
+/// The newest format of the project file that this release reads.
+const FORMAT: u32 = 1;
+/// The folder of InferenceX's repository that is the project today.
+const NESTED: &str = "inferencex-e2e";
+
+/// An infersweep project. Every key is optional, and the defaults are InferenceX's layout.
+/// Paths are relative to the project's folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[schemars(title = "infersweep project")]
+#[non_exhaustive]
+pub struct Settings {
+    /// The version of this file's format.
+    #[schemars(range(min = 1, max = 1))]
+    pub format: u32,
+    /// The dialect of the configs. It is detected if not given.
+    pub dialect: Option<Dialect>,
+    /// The master config files. If not given: those of `configs/amd-master.yaml` and
+    /// `configs/nvidia-master.yaml` that exist.
+    pub configs: Vec<String>,
+    /// The runners file. A project with a project file needs none.
+    pub runners: String,
+    /// Folders to look for recipes in, after `benchmarks/{single,multi}_node/srt-slurm-recipes`.
+    pub recipes: Vec<String>,
+    /// The changelog.
+    pub changelog: String,
+    /// The repository that the changelog's pull request links point to.
+    pub repository: String,
+    /// Levels for rules, by their ids.
+    pub rules: IndexMap<String, RuleLevel>,
+    /// What eval jobs ask, and what they must score.
+    pub evals: EvalSettings,
+    /// What a GPU costs, by its type, such as `b200`.
+    pub prices: IndexMap<String, Price>,
+    /// Whether `infersweep run` uses the simulator without being given `--simulate`.
+    pub simulate: bool,
+    /// How the simulator behaves in a run.
+    pub simulator: SimulatorSettings,
+    /// Where the golden acceptance lengths are, and which belongs to which model.
+    pub acceptance: AcceptanceSettings,
+    /// What `infersweep check` holds configs to, beyond being correct.
+    pub policy: Policy,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            format: FORMAT,
+            dialect: None,
+            configs: Vec::new(),
+            runners: "configs/runners.yaml".to_owned(),
+            recipes: Vec::new(),
+            changelog: "perf-changelog.yaml".to_owned(),
+            repository: "https://github.com/SemiAnalysisAI/InferenceX".to_owned(),
+            rules: IndexMap::new(),
+            evals: EvalSettings::default(),
+            prices: IndexMap::new(),
+            simulate: false,
+            simulator: SimulatorSettings::default(),
+            acceptance: AcceptanceSettings::default(),
+            policy: Policy::default(),
+        }
+    }
+}
+
+/// What becomes of a rule's findings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleLevel {
+    /// They are not reported.
+    Off,
+    /// They are reported, and nothing fails.
+    Warning,
+    /// They fail the command.
+    Error,
+}
+
+/// What eval jobs ask, and what they must score.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EvalSettings {
+    /// A built-in task's name, or a task file.
+    pub task: String,
+    /// The folder of the task's questions. Without one, they are downloaded.
+    pub data: Option<String>,
+    /// The thresholds file. If not given: InferenceX's, where the project has it.
+    pub thresholds: Option<String>,
+}
+
+impl Default for EvalSettings {
+    fn default() -> Self {
+        Self {
+            task: "gsm8k".to_owned(),
+            data: None,
+            thresholds: None,
+        }
+    }
+}
+
+/// What one GPU costs to run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+pub struct Price {
+    /// US dollars for an hour of one GPU.
+    pub usd_per_gpu_hour: Option<f64>,
+    /// The watts provisioned for one GPU, with its share of the node and of cooling.
+    pub watts_per_gpu: Option<f64>,
+}
+
+/// How the simulator behaves in a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SimulatorSettings {
+    /// The share of eval questions that it answers correctly.
+    #[schemars(range(min = 0, max = 1))]
+    pub eval_accuracy: Option<f64>,
+    /// How many times faster than its model of an engine it runs.
+    pub speed: Option<f64>,
+}
+
+impl Settings {
+    /// Finds the project in `tree` and reads its settings, but none of its configs. The tree that
+    /// comes back is the project's own: `inferencex-e2e/`, in InferenceX's repository.
+    pub fn find(tree: &Tree) -> Result<(Tree, Self), ProjectError> {
+        let found = Found::in_tree(tree)?;
+        Ok((found.tree, found.settings))
+    }
+
+    /// Reads a project file.
+    pub fn read(file: &SourceFile) -> Result<Self, ProjectError> {
+        let mut findings = Findings::new();
+        let Some(value) = yaml::parse(file, &mut findings) else {
+            return Err(ProjectError::Settings(findings));
+        };
+        // A newer file's other keys would only mislead.
+        let format = value.get("format").and_then(Value::as_i64);
+        if let Some(format) = format.filter(|&format| format > FORMAT.into()) {
+            let path = file.path().to_owned();
+            return Err(ProjectError::NewerFormat { path, format });
+        }
+        let settings: Option<Self> = yaml::decode(&value, &file.root(), &mut findings);
+        if let Some(settings) = &settings {
+            settings.check(&file.root(), &mut findings);
+        }
+        match settings {
+            // Levels come from this very file, so nothing in it passes as a warning.
+            Some(mut settings) if findings.is_empty() => {
+                let url = &mut settings.repository;
+                url.truncate(url.trim_end_matches('/').trim_end_matches(".git").len());
+                Ok(settings)
+            }
+            _ => {
+                findings
+                    .iter_mut()
+                    .for_each(|finding| finding.level = Level::Error);
+                Err(ProjectError::Settings(findings))
+            }
+        }
+    }
+
+    fn check(&self, root: &Place, findings: &mut Findings) {
+        let mut require = |holds: bool, place: Place, help: &str| {
+            if !holds {
+                let message = format!("`{}` is out of range", place.route());
+                findings.push(Finding::error(INVALID_VALUE, place, message).help(help));
+            }
+        };
+        require(self.format > 0, root.key("format"), "write `format: 1`");
+        let url = ["https://", "http://"]
+            .iter()
+            .any(|scheme| self.repository.starts_with(scheme));
+        let help = "give its web address, such as `https://github.com/OWNER/NAME`";
+        require(url, root.key("repository"), help);
+        let simulator = root.key("simulator");
+        let share = self
+            .simulator
+            .eval_accuracy
+            .is_none_or(|share| (0.0..=1.0).contains(&share));
+        require(
+            share,
+            simulator.key("eval-accuracy"),
+            "give a share from 0 to 1",
+        );
+        let mut positives = vec![(self.simulator.speed, simulator.key("speed"))];
+        for (gpu, price) in &self.prices {
+            let place = root.key("prices").key(gpu);
+            positives.push((price.usd_per_gpu_hour, place.key("usd-per-gpu-hour")));
+            positives.push((price.watts_per_gpu, place.key("watts-per-gpu")));
+        }
+        for (number, place) in positives {
+            let positive = number.is_none_or(|number| number > 0.0 && number.is_finite());
+            require(positive, place, "give a number above 0");
+        }
+    }
+
+    /// Gives each finding the level that `rules` sets, then lowers the `allowed` ones to warnings.
+    pub fn apply_levels(&self, allowed: &[String], findings: &mut Findings) {
+        findings.retain_mut(|finding| {
+            let id = finding.rule.as_str();
+            match self.rules.get(id) {
+                Some(RuleLevel::Off) => return false,
+                Some(RuleLevel::Warning) => finding.level = Level::Warning,
+                Some(RuleLevel::Error) => finding.level = Level::Error,
+                None => {}
+            }
+            if allowed.iter().any(|rule| rule == id) {
+                finding.level = Level::Warning;
+            }
+            true
+        });
+    }
+}
+
+/// A project's folder and settings.
+pub(super) struct Found {
+    pub tree: Tree,
+    pub settings: Settings,
+    pub file: Option<SourceFile>,
+}
+
+impl Found {
+    pub fn in_tree(outer: &Tree) -> Result<Self, ProjectError> {
+        let read = |tree: &Tree| -> Result<_, ProjectError> {
+            let file = tree.read_if_exists(PROJECT_FILE)?;
+            let settings = file.as_ref().map(Settings::read).transpose()?;
+            let (tree, settings) = (tree.clone(), settings.unwrap_or_default());
+            Ok(Self {
+                tree,
+                settings,
+                file,
+            })
+        };
+        let mut found = read(outer)?;
+        if !found.settings.configs.is_empty() {
+            return Ok(found);
+        }
+        let nested = read(&outer.subtree(NESTED))?;
+        if nested.file.is_some() {
+            return Ok(nested);
+        }
+        if nested.tree.is_file(&nested.settings.runners) {
+            found.tree = nested.tree;
+        }
+        Ok(found)
+    }
+}
