@@ -1,0 +1,283 @@
+//! One row of the matrix, as a typed value.
+
+use std::time::Duration;
+
+use infersweep_config_model::{
+    Component, Dialect, Labels, Lengths, Power, RecipeRef, ScenarioType, SpecDecoding, Topology,
+};
+use infersweep_source::Place;
+use serde::{Deserialize, Serialize};
+
+use crate::name;
+
+/// A topology with one concurrency (single node) or several (multi-node).
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Job {
+    /// The key of its config.
+    pub config: String,
+    /// InferenceX's `exp-name`. Many jobs share one.
+    pub name: String,
+    /// The model, image, runner and so on.
+    pub labels: Labels,
+    /// The kind of speculative decoding.
+    pub spec_decoding: SpecDecoding,
+    /// The request router.
+    pub router: Option<Component>,
+    /// What carries the KV cache from prefill to decode.
+    pub kv_p2p_transfer: Option<String>,
+    /// The workers.
+    pub topology: Topology,
+    /// The load.
+    pub workload: Workload,
+    /// Its points, in the config's order.
+    pub concurrencies: Vec<u32>,
+    /// Whether and how it runs an eval.
+    pub eval: EvalMarks,
+    /// How to start the workers.
+    pub recipe: Option<RecipeRef>,
+    /// The recipe that takes its place on an eval-only job.
+    pub eval_recipe: Option<RecipeRef>,
+    /// Which power figures are asked for.
+    pub power: Power,
+    /// The nodes that a scheduler should set aside (`node-count`), where rows carry that.
+    pub node_count: Option<u32>,
+    /// Its search entry. It is not saved, and takes no part in comparisons.
+    #[serde(skip)]
+    pub place: Place,
+    pub(crate) dialect: Dialect,
+}
+
+/// The load that a job is measured under.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Workload {
+    /// Random prompts of a set length.
+    Fixed(Lengths),
+    /// A replay of agentic coding traces.
+    Agentic(Agentic),
+}
+
+/// The settings of an agentic replay.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Agentic {
+    /// The backend that offloads the KV cache to DRAM, if any does.
+    pub kv_offload: Option<Component>,
+    /// The DRAM that one server may use on a node, in GB. Zero without offloading.
+    pub cpu_dram_gb: u64,
+    /// How long the replay lasts.
+    pub duration: Duration,
+}
+
+impl Agentic {
+    /// The value of `kv-offloading`: `dram` or `none`.
+    pub fn kv_offloading(&self) -> &'static str {
+        self.kv_offload.as_ref().map_or("none", |_| "dram")
+    }
+}
+
+impl Workload {
+    /// The scenario that it came from.
+    pub fn scenario_type(&self) -> ScenarioType {
+        match self {
+            Self::Fixed(_) => ScenarioType::FixedSeqLen,
+            Self::Agentic(_) => ScenarioType::AgenticCoding,
+        }
+    }
+
+    /// The lengths of a fixed-length workload.
+    pub fn lengths(&self) -> Option<Lengths> {
+        match self {
+            Self::Fixed(lengths) => Some(*lengths),
+            Self::Agentic(_) => None,
+        }
+    }
+
+    /// The settings of an agentic workload.
+    pub fn agentic(&self) -> Option<&Agentic> {
+        match self {
+            Self::Fixed(_) => None,
+            Self::Agentic(agentic) => Some(agentic),
+        }
+    }
+
+    /// The backend that offloads the KV cache, if any does.
+    pub fn kv_offload(&self) -> Option<&Component> {
+        self.agentic()?.kv_offload.as_ref()
+    }
+}
+
+impl std::fmt::Display for Workload {
+    /// `8k1k`, `1k1k`, `ISL_OSL` or `agentic`: the names under which plans group their jobs.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Fixed(lengths) => lengths.fmt(f),
+            Self::Agentic(_) => f.write_str("agentic"),
+        }
+    }
+}
+
+/// The harness and questions of an eval.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum EvalSuite {
+    /// The project's eval task, GSM8K by default.
+    #[default]
+    LmEval,
+    /// Moonshot's tool-call suite for Kimi K3.
+    KimiVendor,
+    /// MiniMax's suite for M3.
+    MinimaxVendor,
+}
+
+impl EvalSuite {
+    /// The value of `eval-framework`.
+    pub fn framework(self) -> &'static str {
+        match self {
+            Self::LmEval => "lm-eval",
+            Self::KimiVendor => "kimi-vendor",
+            Self::MinimaxVendor => "minimax-vendor",
+        }
+    }
+
+    /// The value of `eval-suite`.
+    pub fn suite(self) -> &'static str {
+        match self {
+            Self::LmEval => "",
+            Self::KimiVendor => "kimi_tool_call_schema_full",
+            Self::MinimaxVendor => "minimax_m3_full",
+        }
+    }
+}
+
+/// What eval selection decided for a job. Read it through [`Job::runs_eval`] and its siblings.
+// A row tells an unset mark from a false one, hence the options.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EvalMarks {
+    pub(crate) run: Option<bool>,
+    pub(crate) only: bool,
+    pub(crate) conc: Option<u32>,
+    pub(crate) all_concs: Option<bool>,
+    pub(crate) suite: Option<EvalSuite>,
+}
+
+impl EvalMarks {
+    /// The marks of a job that runs the project's eval at all its concurrencies, and nothing else.
+    pub fn only() -> Self {
+        Self {
+            run: Some(true),
+            only: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// What the points of one curve share: all of a row but its concurrency, name and eval marks.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Curve<'a> {
+    labels: &'a Labels,
+    spec_decoding: SpecDecoding,
+    router: &'a Option<Component>,
+    kv_p2p_transfer: &'a Option<String>,
+    topology: &'a Topology,
+    workload: &'a Workload,
+    recipes: [&'a Option<RecipeRef>; 2],
+    power: Power,
+    node_count: Option<u32>,
+}
+
+impl Job {
+    /// A job with no recipe, no speculation and no eval.
+    pub fn new(
+        config: impl Into<String>,
+        labels: Labels,
+        topology: Topology,
+        workload: Workload,
+        concurrencies: Vec<u32>,
+    ) -> Self {
+        let mut job = Self {
+            config: config.into(),
+            name: String::new(),
+            labels,
+            spec_decoding: SpecDecoding::None,
+            router: None,
+            kv_p2p_transfer: None,
+            topology,
+            workload,
+            concurrencies,
+            eval: EvalMarks::default(),
+            recipe: None,
+            eval_recipe: None,
+            power: Power::default(),
+            node_count: None,
+            place: Place::default(),
+            dialect: Dialect::default(),
+        };
+        job.name = name::of(&job);
+        job
+    }
+
+    /// Whether it was selected for an eval.
+    pub fn runs_eval(&self) -> bool {
+        self.eval.run == Some(true)
+    }
+
+    /// Whether it runs an eval and measures no throughput.
+    pub fn is_eval_only(&self) -> bool {
+        self.eval.only
+    }
+
+    /// The concurrencies at which it runs its eval: none if it runs none.
+    pub fn eval_concurrencies(&self) -> Vec<u32> {
+        match self.eval.conc {
+            _ if !self.runs_eval() => Vec::new(),
+            Some(conc) if self.eval.all_concs != Some(true) => vec![conc],
+            _ => self.concurrencies.clone(),
+        }
+    }
+
+    /// Which eval it runs, if it runs one.
+    pub fn eval_suite(&self) -> EvalSuite {
+        self.eval.suite.unwrap_or_default()
+    }
+
+    /// The recipe to launch: an eval-only job's own, if it has one.
+    pub fn active_recipe(&self) -> Option<&RecipeRef> {
+        let own = self.eval_recipe.as_ref().filter(|_| self.is_eval_only());
+        own.or(self.recipe.as_ref())
+    }
+
+    pub(crate) fn curve(&self) -> Curve<'_> {
+        Curve {
+            labels: &self.labels,
+            spec_decoding: self.spec_decoding,
+            router: &self.router,
+            kv_p2p_transfer: &self.kv_p2p_transfer,
+            topology: &self.topology,
+            workload: &self.workload,
+            recipes: [&self.recipe, &self.eval_recipe],
+            power: self.power,
+            node_count: self.node_count,
+        }
+    }
+
+    pub(crate) fn lowest(&self) -> u32 {
+        self.concurrencies.iter().copied().min().unwrap_or(0)
+    }
+
+    pub(crate) fn highest(&self) -> u32 {
+        self.concurrencies.iter().copied().max().unwrap_or(0)
+    }
+}
+
+impl PartialEq for Job {
+    fn eq(&self, other: &Self) -> bool {
+        self.curve() == other.curve()
+            && self.config == other.config
+            && self.name == other.name
+            && self.concurrencies == other.concurrencies
+            && self.eval == other.eval
+            && self.dialect == other.dialect
+    }
+}

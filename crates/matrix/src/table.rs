@@ -1,0 +1,131 @@
+//! The matrix for people.
+
+use std::fmt::Write;
+
+use infersweep_config_model::SpecDecoding;
+
+use crate::job::Job;
+
+/// Lines of cells as aligned text. `numeric` columns are aligned to the right.
+pub(crate) fn aligned(lines: &[Vec<String>], numeric: &[usize]) -> String {
+    let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
+    for line in lines {
+        for (width, cell) in widths.iter_mut().zip(line) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    let mut text = String::new();
+    for line in lines {
+        for (column, (cell, width)) in line.iter().zip(&widths).enumerate() {
+            // A config's text must not drive the terminal.
+            let cell = cell.replace(char::is_control, "\u{fffd}");
+            let gap = " ".repeat(width - cell.chars().count());
+            let _ = match numeric.contains(&column) {
+                true => write!(text, "{gap}{cell}  "),
+                false => write!(text, "{cell}{gap}  "),
+            };
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
+}
+
+pub(crate) fn list(numbers: &[u32]) -> String {
+    let numbers: Vec<_> = numbers.iter().map(u32::to_string).collect();
+    numbers.join(",")
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// The topology, with whatever else sets a curve apart within its config.
+pub(crate) fn setup(job: &Job) -> String {
+    let mut text = job.topology.to_string();
+    if job.spec_decoding != SpecDecoding::None {
+        text += &format!(" +{}", job.spec_decoding);
+    }
+    if let Some(backend) = job.workload.kv_offload() {
+        text += &format!(" +{}", backend.name);
+    }
+    text
+}
+
+/// What a list of jobs adds up to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// The jobs.
+    pub jobs: usize,
+    /// The points at which throughput is measured.
+    pub points: usize,
+    /// The jobs that run an eval.
+    pub evals: usize,
+    /// The GPUs of all jobs together.
+    pub gpus: u64,
+    /// The GPUs of the largest job.
+    pub largest: u32,
+}
+
+impl Totals {
+    /// Adds `jobs` up.
+    pub fn of(jobs: &[Job]) -> Self {
+        let measured = jobs.iter().filter(|job| !job.is_eval_only());
+        let gpus = jobs.iter().map(|job| job.topology.gpus());
+        Self {
+            jobs: jobs.len(),
+            points: measured.map(|job| job.concurrencies.len()).sum(),
+            evals: jobs.iter().filter(|job| job.runs_eval()).count(),
+            gpus: gpus.clone().map(u64::from).sum(),
+            largest: gpus.max().unwrap_or(0),
+        }
+    }
+}
+
+impl std::fmt::Display for Totals {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (jobs, points) = (counted(self.jobs, "job"), counted(self.points, "point"));
+        let (evals, gpus, largest) = (counted(self.evals, "eval"), self.gpus, self.largest);
+        write!(
+            f,
+            "{jobs}, {points}, {evals}; GPUs: {gpus} in all, {largest} in the largest job"
+        )
+    }
+}
+
+/// A table of `jobs` with their totals. Neighbours that differ only in concurrency share a line.
+pub fn table(jobs: &[Job]) -> String {
+    let head = [
+        "CONFIG",
+        "RUNNER",
+        "LOAD",
+        "TOPOLOGY",
+        "GPUS",
+        "JOBS",
+        "POINTS AT",
+        "EVALS AT",
+    ];
+    let mut lines = vec![head.map(str::to_owned).to_vec()];
+    for line in jobs.chunk_by(|a, b| a.config == b.config && a.curve() == b.curve()) {
+        let job = &line[0];
+        let measured = line.iter().filter(|job| !job.is_eval_only());
+        let points: Vec<_> = measured.flat_map(|job| job.concurrencies.clone()).collect();
+        let evals: Vec<_> = line.iter().flat_map(Job::eval_concurrencies).collect();
+        let or_dash = |numbers: &[u32]| match numbers {
+            [] => "-".to_owned(),
+            some => list(some),
+        };
+        lines.push(vec![
+            job.config.clone(),
+            job.labels.runner.clone(),
+            job.workload.to_string(),
+            setup(job),
+            job.topology.gpus().to_string(),
+            line.len().to_string(),
+            or_dash(&points),
+            or_dash(&evals),
+        ]);
+    }
+    format!("{}\n{}\n", aligned(&lines, &[4, 5]), Totals::of(jobs))
+}
