@@ -17,8 +17,9 @@ pub const SCENARIO_SKIPPED: RuleId = RuleId::new("scenario-skipped");
 pub const CONCURRENCIES: RuleId = RuleId::new("concurrencies");
 /// An entry's workers cannot exist.
 pub const IMPOSSIBLE_TOPOLOGY: RuleId = RuleId::new("impossible-topology");
-/// A disaggregated config does not say what carries its KV cache.
-pub const KV_TRANSFER_MISSING: RuleId = RuleId::new("kv-transfer-missing");
+/// A disaggregated config has no `kv-p2p-transfer`, or `kv-offload-backend` is a bare name.
+/// InferenceX's configs were written so until July 2026; allow this rule to read those.
+pub const KV_METADATA: RuleId = RuleId::new("kv-metadata");
 /// `router` or `kv-p2p-transfer` is given both by a config and by its entry. The entry's is used.
 pub const METADATA_SCOPE: RuleId = RuleId::new("metadata-scope");
 /// `kv-offloading`, its backend and `dram-utilization` do not go together.

@@ -11,7 +11,7 @@ use super::{recipes, workers};
 use crate::config::{
     Concurrencies, KvOffload, Lengths, Power, Scenario, ScenarioType, SearchEntry,
 };
-use crate::{Dialect, rules};
+use crate::{Component, Dialect, rules};
 
 /// What an entry needs to know of its config.
 pub(super) struct Scope<'a> {
@@ -233,15 +233,13 @@ fn scenario(written: &Written, block: Block, report: &mut Report) -> Option<Scen
         Block::Agentic { dram_utilization } => dram_utilization,
     };
     let (field, message, help) = match (entry.kv_offloading, &entry.kv_offload_backend) {
-        (Some(KvOffloading::Dram), Some(backend)) => match dram_utilization {
+        (Some(KvOffloading::Dram), Some(_)) => match dram_utilization {
             Some(dram_utilization) => {
-                let usable = report.component(backend, &place.key("kv-offload-backend"));
-                let backend = backend.clone();
-                let offload = KvOffload {
+                let backend = backend(written, report)?;
+                return Some(Scenario::Agentic(Some(KvOffload {
                     backend,
                     dram_utilization,
-                };
-                return usable.then_some(Scenario::Agentic(Some(offload)));
+                })));
             }
             None => (
                 "kv-offloading",
@@ -268,4 +266,26 @@ fn scenario(written: &Written, block: Block, report: &mut Report) -> Option<Scen
     };
     report.error(rules::KV_OFFLOADING, place.key(field), message, help);
     None
+}
+
+fn backend(written: &Written, report: &mut Report) -> Option<Component> {
+    let field = "kv-offload-backend";
+    let (value, place) = (written.value.get(field)?, written.place.key(field));
+    let backend = match value.as_str() {
+        Some(name) => {
+            let help = format!("write `{field}: {{name: {name:.60}}}`");
+            report.error(
+                rules::KV_METADATA,
+                place.clone(),
+                format!("`{field}` is a bare name"),
+                help,
+            );
+            Component {
+                name: name.to_owned(),
+                version: None,
+            }
+        }
+        None => report.decode(value, &place)?,
+    };
+    report.component(&backend, &place).then_some(backend)
 }

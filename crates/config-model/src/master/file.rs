@@ -135,7 +135,8 @@ pub(super) struct Entry {
     /// Agentic: where the KV cache is offloaded to. Single-node entries must say.
     pub kv_offloading: Option<KvOffloading>,
     /// Agentic: what offloads it. Needed by `kv-offloading: dram`.
-    pub kv_offload_backend: Option<Component>,
+    #[schemars(with = "Option<Component>")]
+    pub kv_offload_backend: Option<IgnoredAny>,
     /// The concurrencies. Give this, or `conc-start` and `conc-end`.
     #[schemars(inner(range(min = 1)))]
     pub conc_list: Option<Vec<u32>>,

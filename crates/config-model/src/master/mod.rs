@@ -287,7 +287,7 @@ fn check_transfer(
     }
     let mut missing = |place: Place, help: &str| {
         let message = "a disaggregated config needs `kv-p2p-transfer`";
-        report.error(rules::KV_TRANSFER_MISSING, place, message, help);
+        report.error(rules::KV_METADATA, place, message, help);
     };
     let names_one = |entry: &Value| entry.get("kv-p2p-transfer").is_some_and(|v| !v.is_null());
     if !written_entries(config).any(names_one) {
