@@ -6,6 +6,7 @@ pub mod check;
 pub mod compare;
 pub mod eval;
 pub mod matrix;
+pub mod project;
 pub mod recipe;
 pub mod report;
 pub mod results;

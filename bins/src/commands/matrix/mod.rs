@@ -1,11 +1,83 @@
 //! `infersweep matrix`.
 
-use crate::exit::Outcome;
+mod flags;
 
-/// Not built yet.
+use std::collections::HashSet;
+
+use infersweep_config_model::Project;
+use infersweep_matrix::{Job, Matrix, full_sweep, table, test_config};
+use infersweep_source::Findings;
+
+use self::flags::{Format, FullSweepArgs, Shared, TestConfigArgs};
+use super::project::show;
+use crate::exit::{Outcome, Verdict};
+use crate::terminal;
+
+/// Expand configs into jobs, as InferenceX's generate_sweep_configs.py does.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  infersweep matrix full-sweep --format table")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Box<Command>,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`matrix` is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    FullSweep(FullSweepArgs),
+    TestConfig(TestConfigArgs),
+}
+
+pub fn run(args: Args) -> Outcome {
+    match *args.command {
+        Command::FullSweep(args) => {
+            list(&args.shared, |project| full_sweep(project, &args.options()))
+        }
+        Command::TestConfig(args) => list(&args.shared, |project| {
+            test_config(project, &args.options())
+        }),
+    }
+}
+
+fn list(
+    shared: &Shared,
+    expand: impl Fn(&Project) -> Result<Matrix, infersweep_matrix::Error>,
+) -> Outcome {
+    let project = shared.inputs.open()?;
+    let matrix = match expand(&project) {
+        // A broken file is the likelier cause of a key or a label that is not found.
+        Err(_) if project.findings().has_errors() => Matrix::default(),
+        other => other?,
+    };
+    if !show(&relevant(&project, &matrix)) {
+        return Ok(Verdict::Failed);
+    }
+    matrix.notes.iter().for_each(terminal::warn);
+    terminal::print(match shared.format {
+        Format::Json => serde_json::to_string(&Vec::from_iter(matrix.jobs.iter().map(Job::row)))?,
+        Format::Table => table(&matrix.jobs),
+    })?;
+    // Freeing them piece by piece would take a tenth of the command's time.
+    std::mem::forget((project, matrix));
+    Ok(Verdict::Fine)
+}
+
+/// Every error, since InferenceX refuses on any. Of the warnings, not those on configs that the
+/// flags left out.
+fn relevant(project: &Project, matrix: &Matrix) -> Findings {
+    let all = || project.findings().iter().chain(&matrix.findings);
+    let faulty = all()
+        .filter(|found| found.is_error())
+        .filter_map(|found| found.config.as_deref());
+    let listed = matrix.jobs.iter().map(|job| job.config.as_str());
+    let concerned: HashSet<&str> = listed.chain(faulty).collect();
+    let left_out = |key: &str| {
+        let expands = project
+            .config(key)
+            .is_some_and(|config| !config.entries.is_empty());
+        expands && !concerned.contains(key)
+    };
+    all()
+        .filter(|found| !found.config.as_deref().is_some_and(left_out))
+        .cloned()
+        .collect()
 }
