@@ -1,0 +1,180 @@
+//! The hub's address and the caches in front of it.
+
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use crate::download::{Download, hash_of, transfer};
+use crate::repo::{check_path, escape};
+use crate::{Error, Repo};
+
+/// A hub, and the folders that cache its files.
+#[derive(Clone)]
+pub struct Hub {
+    endpoint: String,
+    token: Option<String>,
+    offline: bool,
+    /// The cache of `huggingface_hub`, which is only read.
+    python_cache: PathBuf,
+    cache: PathBuf,
+}
+
+impl Hub {
+    /// The hub at `endpoint`, with no token. `home` plays the part of `HF_HOME`.
+    pub fn new(endpoint: &str, home: &Path) -> Self {
+        Self {
+            endpoint: endpoint.trim_end_matches('/').to_owned(),
+            token: None,
+            offline: false,
+            python_cache: home.join("hub"),
+            cache: home.join("infersweep"),
+        }
+    }
+
+    /// The hub as `HF_ENDPOINT`, `HF_HOME`, `HF_HUB_CACHE`, `HF_TOKEN` and `HF_HUB_OFFLINE` set it.
+    /// The usual proxy variables are honoured too.
+    pub fn from_env() -> Self {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let home = variable("HF_HOME").map_or_else(
+            || {
+                let caches = variable("XDG_CACHE_HOME").map(PathBuf::from);
+                let caches = caches.or_else(|| Some(env::home_dir()?.join(".cache")));
+                caches.unwrap_or_else(env::temp_dir).join("huggingface")
+            },
+            PathBuf::from,
+        );
+        let endpoint = variable("HF_ENDPOINT");
+        let mut hub = Self::new(
+            endpoint.as_deref().unwrap_or("https://huggingface.co"),
+            &home,
+        );
+        if let Some(cache) = variable("HF_HUB_CACHE") {
+            hub.python_cache = cache.into();
+        }
+        let on = |value: String| matches!(&*value.to_lowercase(), "1" | "true" | "yes" | "on");
+        hub.offline = variable("HF_HUB_OFFLINE").is_some_and(on);
+        match variable("HF_TOKEN").or_else(|| fs::read_to_string(home.join("token")).ok()) {
+            Some(token) => hub.with_token(&token),
+            None => hub,
+        }
+    }
+
+    /// Sends `token` to the hub, and to no other host.
+    #[must_use]
+    pub fn with_token(mut self, token: &str) -> Self {
+        self.token = Some(token.trim().to_owned()).filter(|token| !token.is_empty());
+        self
+    }
+
+    /// Uses only what is cached.
+    #[must_use]
+    pub fn offline(mut self) -> Self {
+        self.offline = true;
+        self
+    }
+
+    /// The local path of a repository's file.
+    pub fn file(&self, repo: &Repo, name: &str) -> Result<PathBuf, Error> {
+        check_path(name, "path inside a repository")?;
+        if let Some(path) = self.python_snapshot(repo).map(|folder| folder.join(name))
+            && path.is_file()
+        {
+            return Ok(path);
+        }
+        let path = self.folder(repo).join("files").join(name);
+        if !path.is_file() {
+            self.fetch(
+                &format!("{}{}", self.endpoint, repo.file_path(name)),
+                &path,
+                None,
+            )?;
+        }
+        Ok(path)
+    }
+
+    /// Like [`file`](Self::file), for one that a repository may lack. Offline, a file that is not
+    /// cached counts as lacking.
+    pub fn optional_file(&self, repo: &Repo, name: &str) -> Result<Option<PathBuf>, Error> {
+        match self.file(repo, name) {
+            Err(Error::NotFound(_) | Error::Offline(_)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// The paths of a repository's files.
+    pub fn list(&self, repo: &Repo) -> Result<Vec<String>, Error> {
+        #[derive(Deserialize)]
+        struct Info {
+            siblings: Vec<Sibling>,
+        }
+        #[derive(Deserialize)]
+        struct Sibling {
+            rfilename: String,
+        }
+        let url = format!("{}{}", self.endpoint, repo.info_path());
+        let path = self.folder(repo).join("info.json");
+        let read = || {
+            let bytes = fs::read(&path).map_err(|error| transfer(&url, error))?;
+            serde_json::from_slice::<Info>(&bytes).map_err(|error| transfer(&url, error))
+        };
+        let info = read().or_else(|_| self.fetch(&url, &path, None).and_then(|()| read()))?;
+        Ok(info
+            .siblings
+            .into_iter()
+            .map(|file| file.rfilename)
+            .collect())
+    }
+
+    /// The local path of the file at any URL. With `sha256`, a cached copy is checked too.
+    pub fn download(&self, url: &str, sha256: Option<&str>) -> Result<PathBuf, Error> {
+        let key = format!("{:x}", Sha256::digest(url));
+        let name = url
+            .split(['?', '#'])
+            .next()
+            .and_then(|url| url.rsplit('/').next());
+        let name = name.filter(|name| check_path(name, "file").is_ok());
+        let folder = self.cache.join("urls").join(&key[..16]);
+        let path = folder.join(name.unwrap_or("file"));
+        let intact = match sha256 {
+            Some(expected) => {
+                hash_of(&path).is_ok_and(|found| found.eq_ignore_ascii_case(expected))
+            }
+            None => path.is_file(),
+        };
+        if !intact {
+            self.fetch(url, &path, sha256)?;
+        }
+        Ok(path)
+    }
+
+    fn fetch(&self, url: &str, path: &Path, sha256: Option<&str>) -> Result<(), Error> {
+        if self.offline {
+            return Err(Error::Offline(url.to_owned()));
+        }
+        let token = self.token.as_deref().map(|token| (&*self.endpoint, token));
+        Download::begin(url, token)?.save(path, sha256)
+    }
+
+    fn folder(&self, repo: &Repo) -> PathBuf {
+        self.cache.join(repo.folder()).join(escape(&repo.revision))
+    }
+
+    fn python_snapshot(&self, repo: &Repo) -> Option<PathBuf> {
+        let folder = self.python_cache.join(repo.folder());
+        let named = fs::read_to_string(folder.join("refs").join(&repo.revision));
+        let commit = named.as_deref().map_or(&*repo.revision, str::trim);
+        let is_commit = commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+        is_commit.then(|| folder.join("snapshots").join(commit))
+    }
+}
+
+impl fmt::Debug for Hub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hub")
+            .field("endpoint", &self.endpoint)
+            .field("cache", &self.cache)
+            .finish_non_exhaustive()
+    }
+}
