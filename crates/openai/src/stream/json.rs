@@ -1,0 +1,132 @@
+//! A cursor over JSON that builds no tree and allocates nothing.
+//!
+//! Every method gives `None` for text that is not JSON. Strings stay escaped, and need not be UTF-8.
+
+use memchr::memchr2;
+
+pub(super) struct Cursor<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(json: &'a [u8]) -> Self {
+        Self { rest: json }
+    }
+
+    /// The first byte of the next value or separator.
+    #[inline]
+    pub(super) fn peek(&mut self) -> Option<u8> {
+        self.rest = self.rest.trim_ascii_start();
+        self.rest.first().copied()
+    }
+
+    #[inline]
+    fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        if found {
+            self.rest = &self.rest[1..];
+        }
+        found
+    }
+
+    /// Calls `member` with each key. It must consume the value.
+    #[inline]
+    pub(super) fn object(
+        &mut self,
+        mut member: impl FnMut(&mut Self, &'a [u8]) -> Option<()>,
+    ) -> Option<()> {
+        self.sequence(b'{', b'}', |cursor| {
+            let key = cursor.string()?;
+            cursor.eat(b':').then_some(())?;
+            member(cursor, key)
+        })
+    }
+
+    /// Calls `item` before each item. It must consume it.
+    #[inline]
+    pub(super) fn array(&mut self, item: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
+        self.sequence(b'[', b']', item)
+    }
+
+    #[inline]
+    fn sequence(
+        &mut self,
+        open: u8,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Option<()>,
+    ) -> Option<()> {
+        self.eat(open).then_some(())?;
+        if self.eat(close) {
+            return Some(());
+        }
+        loop {
+            item(self)?;
+            if !self.eat(b',') {
+                return self.eat(close).then_some(());
+            }
+        }
+    }
+
+    /// What lies between the quotes.
+    #[inline]
+    pub(super) fn string(&mut self) -> Option<&'a [u8]> {
+        self.eat(b'"').then_some(())?;
+        let mut end = 0;
+        loop {
+            end += memchr2(b'"', b'\\', self.rest.get(end..)?)?;
+            if self.rest[end] == b'"' {
+                let string = &self.rest[..end];
+                self.rest = &self.rest[end + 1..];
+                return Some(string);
+            }
+            end += 2;
+        }
+    }
+
+    /// A string's text, and no text for any other value.
+    #[inline]
+    pub(super) fn text(&mut self) -> Option<&'a [u8]> {
+        if self.peek()? == b'"' {
+            return self.string();
+        }
+        self.value().map(|_| &[][..])
+    }
+
+    /// Steps over a value, and gives its source.
+    #[inline]
+    pub(super) fn value(&mut self) -> Option<&'a [u8]> {
+        let first = self.peek()?;
+        let start = self.rest;
+        match first {
+            b'"' => drop(self.string()?),
+            b'{' | b'[' => self.skip_nested()?,
+            _ => {
+                let ends = |byte: &u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
+                let length = start.iter().position(ends).unwrap_or(start.len());
+                (length > 0).then_some(())?;
+                self.rest = &start[length..];
+            }
+        }
+        Some(&start[..start.len() - self.rest.len()])
+    }
+
+    /// Counts brackets, so that no depth of nesting can exhaust the stack.
+    fn skip_nested(&mut self) -> Option<()> {
+        let mut depth = 0_usize;
+        loop {
+            match self.rest.first()? {
+                b'"' => {
+                    self.string()?;
+                    continue;
+                }
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                _ => {}
+            }
+            self.rest = &self.rest[1..];
+            if depth == 0 {
+                return Some(());
+            }
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A streamed reply: its events, their times, and whether it was whole.
+
+mod chunk;
+mod json;
+mod sse;
+
+use std::time::Instant;
+
+use serde::Deserialize;
+
+use crate::{Cause, Failure};
+use chunk::Chunk;
+use sse::{Framer, Kind};
+
+/// The server's own token counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// `prompt_tokens`.
+    pub prompt: Option<u32>,
+    /// `completion_tokens`.
+    pub output: Option<u32>,
+    /// Prompt tokens that came from the prefix cache.
+    pub cached: Option<u32>,
+}
+
+impl Usage {
+    /// Later counts replace earlier ones. A length of zero is a placeholder, and replaces nothing.
+    fn update(&mut self, json: &[u8]) {
+        #[derive(Deserialize)]
+        struct Counts {
+            prompt_tokens: Option<u32>,
+            completion_tokens: Option<u32>,
+            prompt_tokens_details: Option<Details>,
+        }
+        #[derive(Deserialize)]
+        struct Details {
+            cached_tokens: Option<u32>,
+        }
+        if let Ok(counts) = serde_json::from_slice::<Counts>(json) {
+            let cached = counts.prompt_tokens_details.and_then(|it| it.cached_tokens);
+            self.prompt = counts.prompt_tokens.filter(|&n| n > 0).or(self.prompt);
+            self.output = counts.completion_tokens.filter(|&n| n > 0).or(self.output);
+            self.cached = cached.or(self.cached);
+        }
+    }
+}
+
+/// The times and counts of one streamed reply.
+///
+/// The result does not depend on where the bytes are split. Once its buffers have grown, reading
+/// an event allocates nothing.
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// When the request's first byte left.
+    pub sent: Option<Instant>,
+    /// When the head of the reply arrived.
+    pub first_byte: Option<Instant>,
+    /// The first event with content, reasoning or a tool call.
+    pub first_token: Option<Instant>,
+    /// The first event with content or a tool call.
+    pub first_answer: Option<Instant>,
+    /// The last event with generated output.
+    pub last_token: Option<Instant>,
+    /// The event with the finish reason.
+    pub finished: Option<Instant>,
+    /// When the last byte of the body arrived.
+    pub closed: Option<Instant>,
+    /// What the server counted.
+    pub usage: Usage,
+    /// Whether a stale connection made the request go out twice.
+    pub retried: bool,
+    done: Option<Instant>,
+    gaps: Vec<u32>,
+    text: Vec<u8>,
+    framer: Framer,
+}
+
+impl Reply {
+    /// Reads more of the body, which arrived at `at`.
+    pub fn feed(&mut self, bytes: &[u8], at: Instant) -> Result<(), Failure> {
+        let mut framer = std::mem::take(&mut self.framer);
+        let result = framer.feed(bytes, |kind, data| self.event(kind, data, at));
+        self.framer = framer;
+        result
+    }
+
+    /// Judges the reply, once its body has ended.
+    pub fn finish(&mut self, at: Instant) -> Result<(), Failure> {
+        self.closed = Some(at);
+        let mut framer = std::mem::take(&mut self.framer);
+        match framer.finish(|kind, data| self.event(kind, data, at)) {
+            Err(failure) if failure.cause == Cause::Malformed => {
+                return Err(Failure::new(
+                    Cause::CutShort,
+                    "the stream ended inside an event",
+                ));
+            }
+            other => other?,
+        }
+        let complete = self.done.is_some() || self.finished.is_some();
+        let (cause, message) = match (self.events(), self.usage.output) {
+            (1.., _) if complete => return Ok(()),
+            (events @ 1.., _) => (
+                Cause::CutShort,
+                format!("the stream ended after {events} events, with no finish_reason or [DONE]"),
+            ),
+            (0, _) if !complete && !framer.stray.is_empty() => {
+                let chunk = Chunk::read(&framer.stray, &mut Vec::new());
+                if chunk.is_some_and(|chunk| chunk.error) {
+                    return Err(Failure::from_body(Cause::StreamError, &framer.stray));
+                }
+                let body = String::from_utf8_lossy(&framer.stray);
+                (
+                    Cause::Malformed,
+                    format!("the reply is not an event stream: {body}"),
+                )
+            }
+            (0, Some(tokens)) => (
+                Cause::Empty,
+                format!(
+                    "the server counted {tokens} tokens but sent no text; if they are special \
+                     tokens, send skip_special_tokens: false"
+                ),
+            ),
+            (0, None) => (
+                Cause::Empty,
+                "the reply held no generated output".to_owned(),
+            ),
+        };
+        Err(Failure::new(cause, message))
+    }
+
+    /// The number of events with generated output. One can hold many tokens.
+    pub fn events(&self) -> usize {
+        self.gaps.len() + usize::from(self.first_token.is_some())
+    }
+
+    /// The microseconds between those events.
+    pub fn gaps(&self) -> &[u32] {
+        &self.gaps
+    }
+
+    /// All generated text: reasoning, content and tool calls, in the order in which they came.
+    pub fn text(&self) -> String {
+        let escaped = String::from_utf8_lossy(&self.text);
+        serde_json::from_str(&format!("\"{escaped}\"")).unwrap_or_else(|_| escaped.into_owned())
+    }
+
+    pub(crate) fn done_at(&self) -> Option<Instant> {
+        self.done
+    }
+
+    pub(crate) fn clear(&mut self) {
+        let Self {
+            mut gaps, mut text, ..
+        } = std::mem::take(self);
+        gaps.clear();
+        text.clear();
+        (self.gaps, self.text) = (gaps, text);
+    }
+
+    fn event(&mut self, kind: Kind, data: &[u8], at: Instant) -> Result<(), Failure> {
+        if kind == Kind::Error {
+            return Err(Failure::from_body(Cause::StreamError, data));
+        }
+        if data.is_empty() || self.done.is_some() {
+            return Ok(());
+        }
+        if data == b"[DONE]" {
+            self.done = Some(at);
+            return Ok(());
+        }
+        let Some(chunk) = Chunk::read(data, &mut self.text) else {
+            if kind == Kind::Other {
+                return Ok(());
+            }
+            let message = format!("an event is not JSON: {}", String::from_utf8_lossy(data));
+            return Err(Failure::new(Cause::Malformed, message));
+        };
+        if chunk.error {
+            return Err(Failure::from_body(Cause::StreamError, data));
+        }
+        if chunk.answer || chunk.reasoning {
+            self.output(at, chunk.answer);
+        }
+        if let Some(usage) = chunk.usage {
+            self.usage.update(usage);
+        }
+        match chunk.finish_reason {
+            Some(reason @ (b"error" | b"abort" | b"cancelled")) => {
+                let message = format!("finish_reason is \"{}\"", reason.escape_ascii());
+                return Err(Failure::new(Cause::StreamError, message));
+            }
+            Some(_) => self.finished = Some(at),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn output(&mut self, at: Instant, answer: bool) {
+        let first = *self.first_token.get_or_insert(at);
+        let at = self.last_token.map_or(at, |last| at.max(last));
+        if let Some(last) = self.last_token.replace(at) {
+            // Rounded from the first event, so that the gaps add up to the whole.
+            let micros = |at: Instant| at.duration_since(first).as_micros() as u64;
+            self.gaps
+                .push((micros(at) - micros(last)).try_into().unwrap_or(u32::MAX));
+        }
+        if answer {
+            self.first_answer.get_or_insert(at);
+        }
+    }
+}
