@@ -1,0 +1,267 @@
+//! What a workload can do: wait for the clock, send, and start helpers.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use infersweep_openai::{Body, Cause, Failure, HeaderName, HeaderValue, Reply};
+use tokio::task::JoinHandle;
+
+use super::OnDrop;
+use super::thread::{Channel, Local};
+use crate::{Detail, Ending, Sample};
+
+/// A request for a stream.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// Its JSON.
+    pub body: Body,
+    /// Headers beyond the server's.
+    pub headers: Vec<(HeaderName, HeaderValue)>,
+    /// The prompt's length by the client's tokenizer.
+    pub prompt_tokens: u32,
+    /// The tokens that it asks for.
+    pub output_tokens: u32,
+    /// Any number, which comes back as [`Sample::id`].
+    pub id: u64,
+    /// When an open loop meant to start it, even if no slot was free then.
+    pub scheduled: Option<Instant>,
+}
+
+/// What a lane learns from a reply.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// When the reply's last byte arrived, or the request failed.
+    pub ended: Instant,
+    /// Why it failed, if it did.
+    pub failure: Option<Failure>,
+    /// The server's count, else the intended one.
+    pub prompt_tokens: u32,
+    /// The server's count, else the number of events.
+    pub output_tokens: u32,
+}
+
+/// One lane's handle on the measuring loop. It stays on its timing thread.
+#[derive(Clone)]
+pub struct Lane {
+    local: Rc<Local>,
+    index: usize,
+    arrived: Rc<Cell<bool>>,
+}
+
+impl Lane {
+    pub(super) fn new(local: Rc<Local>, index: usize) -> Self {
+        Self {
+            local,
+            index,
+            arrived: Rc::default(),
+        }
+    }
+
+    /// Which lane this is, from 0.
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// Ends this lane's warm-up, waits until all lanes have, and gives the origin of the clock.
+    pub async fn start(&self) -> Instant {
+        if !self.arrived.replace(true) {
+            Box::pin(self.local.arrive()).await;
+        }
+        self.local.wait_for_origin().await
+    }
+
+    /// Sends a request at `due`, reads its reply and records it. Any delay after `due` is counted
+    /// as the client's own. Dropping the future abandons the request.
+    pub async fn send(&self, request: Request, due: Instant) -> Outcome {
+        if due > Instant::now() {
+            Box::pin(tokio::time::sleep_until(due.into())).await;
+        }
+        let local = &*self.local;
+        let counters = local.counters();
+        counters.in_flight.fetch_add(1, Relaxed);
+        let mut flight = Flight {
+            local,
+            request,
+            due,
+            began: Instant::now(),
+            origin: local.origin.get(),
+            channel: Some(local.take_channel()),
+        };
+        let measured = flight.origin.is_some();
+        let heard = |lag: Option<Duration>| {
+            // Only this thread writes it, so it needs no locked instruction.
+            counters
+                .pulse
+                .store(counters.pulse.load(Relaxed) + 1, Relaxed);
+            let effort = &mut local.record.borrow_mut().effort;
+            match lag {
+                Some(lag) if measured => effort.read_lag.record(lag),
+                None if measured => effort.unstamped_reads += 1,
+                _ => {}
+            }
+        };
+        let mut result = Ok(());
+        if let Some(Channel { client, reply }) = flight.channel.as_deref_mut() {
+            let Request { headers, body, .. } = &flight.request;
+            result = client
+                .stream(&local.shared.setup.path, headers, body, reply, heard)
+                .await;
+        }
+        flight.land(result.err())
+    }
+
+    /// Runs a helper beside this lane, on the same thread. The run waits for it.
+    pub fn spawn<T: 'static>(&self, task: impl Future<Output = T> + 'static) -> JoinHandle<T> {
+        let local = Rc::clone(&self.local);
+        let task = Box::pin(task);
+        tokio::task::spawn_local(async move {
+            // The runtime would swallow a panic, and leave a run that looks whole.
+            let _guard = OnDrop(|| {
+                if std::thread::panicking() {
+                    local
+                        .shared
+                        .halt(Ending::Aborted("a lane panicked".to_owned()));
+                }
+            });
+            task.await
+        })
+    }
+
+    /// Computes something away from the timing threads.
+    pub async fn offload<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        rayon::spawn(move || drop(sender.send(work())));
+        match receiver.await {
+            Ok(value) => value,
+            Err(_) => {
+                self.abort("work beside the timing threads was lost");
+                std::future::pending().await
+            }
+        }
+    }
+
+    /// Ends the whole run. Requests in flight are abandoned.
+    pub fn abort(&self, reason: impl Into<String>) {
+        self.local.shared.halt(Ending::Aborted(reason.into()));
+    }
+}
+
+/// A request in flight, which leaves a record however it ends.
+struct Flight<'a> {
+    local: &'a Local,
+    request: Request,
+    due: Instant,
+    began: Instant,
+    /// Absent for a warm-up.
+    origin: Option<Instant>,
+    /// Absent once it is recorded.
+    channel: Option<Box<Channel>>,
+}
+
+impl Flight<'_> {
+    fn land(&mut self, failure: Option<Failure>) -> Outcome {
+        let local = self.local;
+        let channel = self.channel.take().unwrap_or_else(|| local.take_channel());
+        let reply = &channel.reply;
+        let ended = reply
+            .closed
+            .filter(|_| failure.is_none())
+            .unwrap_or_else(Instant::now);
+        let sample = self.sample(reply, failure.clone(), ended);
+        let Sample {
+            prompt_tokens,
+            output_tokens,
+            ..
+        } = sample;
+
+        let counters = local.counters();
+        counters.done.fetch_add(1, Relaxed);
+        counters.failed.fetch_add(failure.is_some().into(), Relaxed);
+        if failure
+            .as_ref()
+            .is_none_or(|failure| failure.cause != Cause::Timeout)
+        {
+            counters.pulse.fetch_add(1, Relaxed);
+        }
+        let record = &mut *local.record.borrow_mut();
+        if self.origin.is_none() {
+            record.warmups.push(Sample {
+                detail: None,
+                uncounted: None,
+                ..sample
+            });
+        } else {
+            if let Some(first) = sample.first_token.filter(|_| sample.succeeded()) {
+                record.timeline.spread(first, reply.gaps(), output_tokens);
+                for &gap in reply.gaps() {
+                    record.gaps.record(Duration::from_micros(gap.into()));
+                }
+            }
+            record.requests.push(sample);
+        }
+        local.give_back(channel);
+        Outcome {
+            ended,
+            failure,
+            prompt_tokens,
+            output_tokens,
+        }
+    }
+
+    fn sample(&self, reply: &Reply, failure: Option<Failure>, closed: Instant) -> Sample {
+        let origin = self.origin.unwrap_or(self.local.shared.began);
+        let time = |at: Instant| at.saturating_duration_since(origin);
+        let succeeded = failure.is_none();
+        let last_output = reply.last_token.max(reply.finished).filter(|_| succeeded);
+        let events = reply.events() as u32;
+        let detail = || {
+            Box::new(Detail {
+                gaps: reply.gaps().to_vec(),
+                text: reply.text(),
+            })
+        };
+        Sample {
+            id: self.request.id,
+            scheduled: self.request.scheduled.map(time),
+            due: time(self.due),
+            sent: time(reply.sent.unwrap_or(self.began)),
+            first_byte: reply.first_byte.map(time),
+            first_token: reply.first_token.map(time),
+            first_answer: reply.first_answer.map(time),
+            ended: time(last_output.unwrap_or(closed)),
+            events,
+            intended_prompt: self.request.prompt_tokens,
+            intended_output: self.request.output_tokens,
+            prompt_tokens: reply.usage.prompt.unwrap_or(self.request.prompt_tokens),
+            output_tokens: if succeeded {
+                reply.usage.output.unwrap_or(events)
+            } else {
+                0
+            },
+            cached_tokens: reply.usage.cached,
+            has_usage: reply.usage.output.is_some(),
+            retried: reply.retried,
+            failure: failure.map(Box::new),
+            detail: self.local.shared.setup.detailed.then(detail),
+            uncounted: (succeeded && reply.usage.output.is_none()).then(|| reply.text()),
+        }
+    }
+}
+
+impl Drop for Flight<'_> {
+    fn drop(&mut self) {
+        self.local.counters().in_flight.fetch_sub(1, Relaxed);
+        if self.channel.is_none() {
+            return;
+        }
+        if let Some(Ending::Stalled(silence)) = self.local.shared.ending.get() {
+            let message = format!("no stream gave any output for {silence:?}");
+            self.land(Some(Failure::new(Cause::Timeout, message)));
+        } else if self.origin.is_some() {
+            self.local.record.borrow_mut().abandoned += 1;
+        }
+    }
+}

@@ -1,0 +1,403 @@
+//! A run's account of itself: what failed, whether the client kept up, and whether the load was
+//! the intended one.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::millis;
+use crate::stats::{Histogram, Summary, mean, ratio};
+use crate::{Sample, Samples};
+
+/// A thread that uses more of a core than this has no room left for bursts.
+const BUSY_THREAD: f64 = 0.9;
+/// The share of the requests' time that they may spend waiting for the client.
+const LOST_TIME: f64 = 0.05;
+/// The share of the run for which a thread may be away from its sockets for too long.
+const AWAY_TIME: f64 = 0.02;
+/// Timers are this coarse, so a smaller lag says nothing.
+const TIMER_MS: f64 = 2.0;
+/// The share of prompt tokens that may come from a cache: a chat template's opening does.
+const CACHED: f64 = 0.1;
+
+/// What a load was meant to be.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Expected {
+    /// The requests that should have been in flight at once.
+    pub concurrency: Option<u64>,
+    /// Whether prompts may share prefixes, so that cached tokens are no surprise.
+    pub shared_prefixes: bool,
+    /// Whether the server was told to generate every token that was asked for.
+    pub ignore_eos: bool,
+}
+
+/// The self-audit of a run. It serializes to fields that `docs/metrics.md` defines.
+#[derive(Clone, Debug, Serialize)]
+pub struct Audit {
+    warnings: Vec<String>,
+    requests: Requests,
+    failures: BTreeMap<String, Counted>,
+    client: Client,
+    concurrency: Concurrency,
+    tokens: Tokens,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Requests {
+    sent: usize,
+    failed: usize,
+    abandoned: u64,
+    retried: usize,
+    warmups: usize,
+    warmups_failed: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Counted {
+    count: u64,
+    sample: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Client {
+    bottleneck: bool,
+    processes: u32,
+    threads: usize,
+    cpu_seconds: f64,
+    busiest_thread: f64,
+    timestamps: &'static str,
+    send_lag_ms: Lag,
+    loop_lag_ms: Lag,
+    read_lag_ms: Lag,
+    merged_events: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Lag {
+    mean: f64,
+    p99: f64,
+    max: f64,
+}
+
+impl Lag {
+    const PERCENTILES: [f64; 2] = [99.0, 100.0];
+
+    fn new(summary: &Summary) -> Self {
+        Self {
+            mean: summary.mean,
+            p99: summary.percentiles[0].1,
+            max: summary.percentiles[1].1,
+        }
+    }
+
+    fn of(histogram: &Histogram) -> Self {
+        Self::new(&histogram.summary(&Self::PERCENTILES))
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Concurrency {
+    intended: Option<u64>,
+    peak: u64,
+    mean: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+struct Tokens {
+    tokenizer: String,
+    lengths_off: bool,
+    prompt: Lengths,
+    output: Lengths,
+    cached: Option<u64>,
+    replies_without_usage: usize,
+    per_event: f64,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+struct Lengths {
+    intended: u64,
+    counted: u64,
+    requests_off: u64,
+}
+
+impl Lengths {
+    fn of(pairs: impl Iterator<Item = (u32, u32)>, allowance: u32) -> Self {
+        pairs.fold(Self::default(), |sum, (intended, counted)| Self {
+            intended: sum.intended + u64::from(intended),
+            counted: sum.counted + u64::from(counted),
+            requests_off: sum.requests_off
+                + u64::from(counted < intended || counted - intended > allowance),
+        })
+    }
+
+    fn warning(&self, what: &str, advice: &str) -> Option<String> {
+        let Self {
+            intended,
+            counted,
+            requests_off,
+        } = self;
+        (*requests_off > 0).then(|| {
+            format!(
+                "{what} lengths were off in {requests_off} requests: {counted} tokens were counted where {intended} were intended; {advice}"
+            )
+        })
+    }
+}
+
+impl Audit {
+    /// Audits a run.
+    pub fn of(samples: &Samples, expected: Expected) -> Self {
+        let mut failures = BTreeMap::new();
+        for failure in samples.requests.iter().flat_map(|sample| &sample.failure) {
+            let first = || Counted {
+                count: 0,
+                sample: failure.message.clone(),
+            };
+            failures
+                .entry(failure.cause.to_string())
+                .or_insert_with(first)
+                .count += 1;
+        }
+        let failed = |list: &[Sample]| list.iter().filter(|sample| !sample.succeeded()).count();
+        let (client, slow) = Client::of(samples);
+        let mut audit = Self {
+            warnings: samples.notes.clone(),
+            requests: Requests {
+                sent: samples.requests.len(),
+                failed: failed(&samples.requests),
+                abandoned: samples.abandoned,
+                retried: samples
+                    .requests
+                    .iter()
+                    .filter(|sample| sample.retried)
+                    .count(),
+                warmups: samples.warmups.len(),
+                warmups_failed: failed(&samples.warmups),
+            },
+            failures,
+            client,
+            concurrency: Concurrency::of(samples, expected.concurrency),
+            tokens: Tokens::of(samples),
+        };
+        if !slow.is_empty() {
+            audit.warnings.push(format!(
+                "the client was the bottleneck: {}; give it more threads, or cores of its own",
+                slow.join(", and ")
+            ));
+        }
+        audit.warn_of_load(samples, expected);
+        audit
+    }
+
+    /// What a reader of the figures should know, in plain sentences.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Whether the client, and not the server, set the pace.
+    pub fn client_was_bottleneck(&self) -> bool {
+        self.client.bottleneck
+    }
+
+    /// Each cause of failure, with its count and a sample message.
+    pub fn causes(&self) -> String {
+        let describe = |(cause, counted): (_, &Counted)| {
+            format!("{} {cause} ({})", counted.count, counted.sample)
+        };
+        self.failures
+            .iter()
+            .map(describe)
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+
+    pub(super) fn rows(&self) -> [(&'static str, f64); 4] {
+        [
+            ("Peak concurrent requests:", self.concurrency.peak as f64),
+            ("Tokens per event:", self.tokens.per_event),
+            (
+                "Busiest client thread (% of a core):",
+                100.0 * self.client.busiest_thread,
+            ),
+            ("P99 send lag (ms):", self.client.send_lag_ms.p99),
+        ]
+    }
+
+    fn warn_of_load(&mut self, samples: &Samples, expected: Expected) {
+        let Requests {
+            sent,
+            failed,
+            warmups,
+            warmups_failed,
+            ..
+        } = self.requests;
+        if failed > 0 {
+            let causes = self.causes();
+            self.warnings.push(format!(
+                "{failed} of {sent} requests failed, and are in no figure: {causes}"
+            ));
+        }
+        if let Some(failure) = samples
+            .warmups
+            .iter()
+            .find_map(|sample| sample.failure.as_ref())
+        {
+            self.warnings.push(format!(
+                "{warmups_failed} of {warmups} warm-up requests failed ({failure})"
+            ));
+        }
+        let Concurrency { intended, peak, .. } = self.concurrency;
+        if let Some(intended) =
+            intended.filter(|&intended| peak < intended && failed < sent && samples.abandoned == 0)
+        {
+            self.warnings.push(format!(
+                "the concurrency reached only {peak} of the intended {intended}"
+            ));
+        }
+        let Tokens {
+            prompt,
+            output,
+            cached,
+            replies_without_usage,
+            tokenizer,
+            ..
+        } = &self.tokens;
+        let advice = "is the tokenizer or the chat template not the server's?";
+        self.warnings.extend(prompt.warning("prompt", advice));
+        let advice = if expected.ignore_eos {
+            "the server may not honour ignore_eos, or its context is too short"
+        } else {
+            "without --ignore-eos the model stops when it likes"
+        };
+        self.warnings.extend(output.warning("output", advice));
+        if *replies_without_usage > 0 {
+            self.warnings.push(format!(
+                "{replies_without_usage} replies had no usage, so their text was counted by the tokenizer ({tokenizer}) and their prompt lengths are unchecked"
+            ));
+        }
+        let cached = ratio(cached.unwrap_or(0) as f64, prompt.counted as f64);
+        if cached > CACHED && !expected.shared_prefixes {
+            self.warnings.push(format!(
+                "{:.0}% of the prompt tokens came from the server's prefix cache; if this load has run before, change the seed",
+                100.0 * cached
+            ));
+        }
+    }
+}
+
+impl Client {
+    /// The client's figures, and each way in which it fell behind.
+    fn of(samples: &Samples) -> (Self, Vec<String>) {
+        let effort = &samples.effort;
+        // A request that failed may have spent its lag on a connection that never opened.
+        let lags = samples
+            .successes()
+            .map(|sample| millis(sample.sent.saturating_sub(sample.due)));
+        let send_lag = Lag::new(&Summary::of(lags.collect(), &Lag::PERCENTILES));
+        let latency = mean(samples.successes().map(|sample| millis(sample.e2el())));
+        let busiest = effort
+            .threads
+            .iter()
+            .map(|thread| thread.1)
+            .fold(0.0, f64::max);
+        let stamped = effort.read_lag.count() > 0 && effort.unstamped_reads == 0;
+
+        let mut slow = Vec::new();
+        if busiest > BUSY_THREAD {
+            slow.push(format!("a thread used {:.0}% of a core", 100.0 * busiest));
+        }
+        if send_lag.mean > TIMER_MS && send_lag.mean > LOST_TIME * (latency + send_lag.mean) {
+            slow.push(format!(
+                "requests left {:.1} ms late on average",
+                send_lag.mean
+            ));
+        }
+        // The kernel's times hold until two events of a stream pile up in one read.
+        let gap = if stamped {
+            samples.gaps.summary(&[]).mean
+        } else {
+            0.0
+        };
+        let harmless = gap.max(5.0 * TIMER_MS);
+        let thread_time = millis(samples.duration) * effort.threads.len() as f64;
+        let away = ratio(effort.loop_lag.sum_above(harmless), thread_time).min(1.0);
+        if away > AWAY_TIME {
+            slow.push(format!(
+                "for {:.0}% of the run it was away from its sockets for over {harmless:.0} ms at a time",
+                100.0 * away
+            ));
+        }
+        let client = Self {
+            bottleneck: !slow.is_empty(),
+            processes: effort.processes,
+            threads: effort.threads.len(),
+            cpu_seconds: effort
+                .threads
+                .iter()
+                .map(|thread| thread.0.as_secs_f64())
+                .sum(),
+            busiest_thread: busiest,
+            timestamps: if stamped { "kernel" } else { "process" },
+            send_lag_ms: send_lag,
+            loop_lag_ms: Lag::of(&effort.loop_lag),
+            read_lag_ms: Lag::of(&effort.read_lag),
+            merged_events: samples.gaps.zeros(),
+        };
+        (client, slow)
+    }
+}
+
+impl Concurrency {
+    fn of(samples: &Samples, intended: Option<u64>) -> Self {
+        let edges = samples
+            .requests
+            .iter()
+            .flat_map(|sample| [(sample.sent, 1), (sample.ended, -1)]);
+        let mut edges: Vec<(_, i64)> = edges.collect();
+        edges.sort_unstable();
+        let levels = edges.iter().scan(0, |level, (_, step)| {
+            *level += step;
+            Some(*level)
+        });
+        let busy = samples
+            .requests
+            .iter()
+            .map(|sample| sample.e2el().as_secs_f64())
+            .sum();
+        Self {
+            intended,
+            peak: levels.max().unwrap_or(0).max(0) as u64,
+            mean: ratio(busy, samples.duration.as_secs_f64()),
+        }
+    }
+}
+
+impl Tokens {
+    fn of(samples: &Samples) -> Self {
+        let good = samples.successes();
+        let prompts = good
+            .clone()
+            .map(|sample| (sample.intended_prompt, sample.prompt_tokens));
+        let outputs = good
+            .clone()
+            .map(|sample| (sample.intended_output, sample.output_tokens));
+        let (prompt, output) = (
+            Lengths::of(prompts, samples.prompt_allowance),
+            Lengths::of(outputs, 0),
+        );
+        let events: f64 = good.clone().map(|sample| f64::from(sample.events)).sum();
+        let cached = good
+            .clone()
+            .filter_map(|sample| sample.cached_tokens)
+            .map(u64::from);
+        Self {
+            tokenizer: samples.tokenizer.clone(),
+            lengths_off: prompt.requests_off + output.requests_off > 0,
+            per_event: ratio(output.counted as f64, events),
+            prompt,
+            output,
+            cached: cached.reduce(|sum, tokens| sum + tokens),
+            replies_without_usage: good.filter(|sample| !sample.has_usage).count(),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! The result file of `benchmark_serving.py`, with every new figure under one key.
+
+use std::time::Duration;
+
+use infersweep_openai::Api;
+use serde_json::{Map, Value, json};
+
+use super::{Metric, Report};
+use crate::stats::{Summary, mean_interval, median_interval};
+use crate::{Arrivals, Ending, Sample, TokenizerSource};
+
+/// `(mean, 1.5), (median, 1.2), (std, 0.3), (p99.9, 4.0)` and so on.
+fn figures(summary: &Summary) -> impl Iterator<Item = (String, f64)> {
+    let named = [
+        ("mean", summary.mean),
+        ("median", summary.median),
+        ("std", summary.std),
+    ];
+    let percentiles = summary
+        .percentiles
+        .iter()
+        .map(|(p, value)| (format!("p{p}"), *value));
+    named
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .chain(percentiles)
+}
+
+/// A summary's figures, or null if it has no values: a zero would pass for a measurement.
+fn nested(summary: &Summary) -> Value {
+    if summary.count == 0 {
+        return Value::Null;
+    }
+    let mut json: Value = figures(summary).collect();
+    json["count"] = summary.count.into();
+    json
+}
+
+fn fields(object: Value) -> Map<String, Value> {
+    match object {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    }
+}
+
+impl Report<'_> {
+    /// The raw result. `docs/metrics.md` defines every field.
+    pub fn to_json(&self) -> Value {
+        let mut result = self.settings();
+        let start = self.samples.origin_unix;
+        result.extend(fields(json!({
+            "duration": self.samples.duration.as_secs_f64(),
+            "benchmark_start_time_unix": start.as_secs_f64(),
+            "benchmark_end_time_unix": (start + self.samples.duration).as_secs_f64(),
+            "completed": self.completed,
+            "total_input_tokens": self.input_tokens,
+            "total_output_tokens": self.output_tokens,
+            "request_throughput": self.per_second(self.completed),
+            // The colon is part of the key that readers of these files know.
+            "request_goodput:": self.good_requests().map(|good| self.per_second(good)),
+            "output_throughput": self.output_throughput(),
+            "total_token_throughput": self.per_second(self.input_tokens + self.output_tokens),
+            "input_lens": self.each(|sample| sample.prompt_tokens),
+            "output_lens": self.each(|sample| sample.output_tokens),
+        })));
+        if self.plan.detailed {
+            result.extend(self.details());
+        }
+        for metric in Metric::ALL
+            .into_iter()
+            .filter(|metric| self.options.metrics.contains(metric))
+        {
+            for (figure, value) in figures(self.latency(metric)) {
+                result.insert(format!("{figure}_{}_ms", metric.name()), value.into());
+            }
+        }
+        if self.options.simulated {
+            result.insert("simulated".to_owned(), true.into());
+        }
+        result.insert("infersweep".to_owned(), self.additions().into());
+        let labels = self
+            .options
+            .metadata
+            .iter()
+            .filter(|(key, _)| !result.contains_key(key));
+        let labels: Vec<_> = labels
+            .map(|(key, value)| (key.clone(), value.as_str().into()))
+            .collect();
+        result.extend(labels);
+        result.into()
+    }
+
+    fn settings(&self) -> Map<String, Value> {
+        let (plan, options) = (self.plan, &self.options);
+        let end = jiff::Timestamp::try_from(
+            std::time::UNIX_EPOCH + self.samples.origin_unix + self.samples.duration,
+        );
+        let backend = match plan.api {
+            Api::Completions => "openai",
+            Api::Chat => "openai-chat",
+        };
+        let tokenizer = match &plan.tokenizer {
+            TokenizerSource::HuggingFace(name) | TokenizerSource::Auto(name) => name,
+            _ => &self.samples.tokenizer,
+        };
+        let burstiness: Value = match plan.arrivals {
+            Arrivals::Closed => 1.0.into(),
+            Arrivals::Constant { .. } => "inf".into(),
+            Arrivals::Gamma { burstiness, .. } => burstiness.into(),
+        };
+        let sent = self.samples.requests.len() as u64;
+        fields(json!({
+            "date": end.unwrap_or_default().strftime("%Y%m%d-%H%M%S").to_string(),
+            "backend": options.backend.as_deref().unwrap_or(backend),
+            "model_id": options.model_id.as_ref().unwrap_or(&plan.model),
+            "tokenizer_id": tokenizer,
+            "best_of": plan.extra_body.get("best_of").unwrap_or(&json!(1)),
+            "num_prompts": if plan.duration.is_some() { sent } else { plan.requests },
+            "request_rate": plan.arrivals.rate().map_or(json!("inf"), Value::from),
+            "burstiness": burstiness,
+            "max_concurrency": plan.concurrency,
+        }))
+    }
+
+    fn each<T: Into<Value>>(&self, value: impl Fn(&Sample) -> T) -> Value {
+        self.samples.requests.iter().map(value).collect()
+    }
+
+    fn details(&self) -> Map<String, Value> {
+        let gaps = |sample: &Sample| -> Value {
+            let gaps = sample.detail.iter().flat_map(|detail| &detail.gaps);
+            gaps.map(|&micros| f64::from(micros) / 1e6).collect()
+        };
+        let text = |sample: &Sample| sample.detail.as_ref().map(|detail| detail.text.clone());
+        let error = |sample: &Sample| sample.failure.as_ref().map(ToString::to_string);
+        let lists = [
+            (
+                "ttfts",
+                self.each(|sample| sample.ttft().unwrap_or_default().as_secs_f64()),
+            ),
+            ("itls", self.each(gaps)),
+            (
+                "generated_texts",
+                self.each(|sample| text(sample).unwrap_or_default()),
+            ),
+            (
+                "errors",
+                self.each(|sample| error(sample).unwrap_or_default()),
+            ),
+        ];
+        lists
+            .into_iter()
+            .map(|(key, list)| (key.to_owned(), list))
+            .collect()
+    }
+
+    fn additions(&self) -> Map<String, Value> {
+        let sent = |sample: &Sample| Some(sample.sent);
+        let scheduled = |sample: &Sample| sample.scheduled;
+        let from_schedule = self.plan.arrivals.rate().map(|_| {
+            json!({
+                "wait_ms": nested(&self.span(scheduled, sent)),
+                "ttft_ms": nested(&self.span(scheduled, |sample| sample.first_token)),
+                "e2el_ms": nested(&self.span(scheduled, |sample| Some(sample.ended))),
+            })
+        });
+        let goodput = self.good_requests().map(|good| {
+            json!({ "requests_per_second": self.per_second(good), "attainment": self.attainment() })
+        });
+        let mut additions = fields(json!({
+            "format": 1,
+            "measured_by": concat!("infersweep ", env!("CARGO_PKG_VERSION")),
+            "partial": self.samples.ending != Ending::Complete,
+            "rejected": self.verdict().err().map(|rejection| rejection.to_string()),
+            "seed": self.plan.seed,
+        }));
+        additions.extend(fields(json!(self.audit)));
+        additions.extend(fields(json!({
+            "first_byte_ms": nested(&self.span(sent, |sample| sample.first_byte)),
+            "first_answer_ms": nested(&self.span(sent, |sample| sample.first_answer)),
+            "from_schedule": from_schedule,
+            "peak_output_throughput": self.peak_output_throughput(),
+            "goodput": goodput,
+            "steady_state": self.steady_state(),
+            "confidence_95": self.intervals(),
+        })));
+        if self.plan.detailed {
+            additions.insert("times".to_owned(), self.each(times));
+        }
+        additions
+    }
+
+    fn steady_state(&self) -> Option<Value> {
+        let steady = self.steady.as_ref()?;
+        let mut json = json!({
+            "start_s": steady.start.as_secs_f64(),
+            "end_s": steady.end.as_secs_f64(),
+            "output_throughput": steady.output_throughput,
+        });
+        for (metric, summary) in &steady.latencies {
+            json[format!("{}_ms", metric.name())] = nested(summary);
+        }
+        Some(json)
+    }
+
+    fn intervals(&self) -> Value {
+        let throughput = self
+            .steady
+            .as_ref()
+            .and_then(|steady| steady.output_throughput_interval);
+        let never_negative =
+            |interval: Option<[f64; 2]>| json!(interval.map(|ends| ends.map(|end| end.max(0.0))));
+        let mut json = json!({ "steady_output_throughput": never_negative(throughput) });
+        for metric in [Metric::Ttft, Metric::Tpot, Metric::E2el] {
+            let mut values = metric.values(self.samples.successes());
+            json[format!("mean_{}_ms", metric.name())] = never_negative(mean_interval(&values));
+            values.sort_unstable_by(f64::total_cmp);
+            json[format!("median_{}_ms", metric.name())] = json!(median_interval(&values));
+        }
+        json
+    }
+}
+
+fn times(sample: &Sample) -> Value {
+    let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
+    json!({
+        "scheduled": sample.scheduled.unwrap_or(sample.due).as_secs_f64(),
+        "sent": sample.sent.as_secs_f64(),
+        "first_byte": seconds(sample.first_byte),
+        "first_token": seconds(sample.first_token),
+        "first_answer": seconds(sample.first_answer),
+        "ended": sample.ended.as_secs_f64(),
+    })
+}

@@ -1,0 +1,83 @@
+//! The server's own tokenizer, as llama.cpp, vLLM and SGLang offer it.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use infersweep_openai::{Client, Server, Timeouts};
+use serde_json::{Value, json};
+use tokio::runtime::{Builder, Runtime};
+
+use super::{Frame, TokenizerError};
+
+pub(crate) struct Served {
+    model: String,
+    client: Mutex<Client>,
+    /// Always there until it is dropped.
+    runtime: Option<Runtime>,
+}
+
+impl Served {
+    pub(super) fn connect(server: &Server, model: &str) -> Result<Self, TokenizerError> {
+        let timeouts = Timeouts {
+            request: Duration::from_secs(60),
+            ..server.timeouts()
+        };
+        let runtime = Builder::new_current_thread().enable_all().build();
+        let served = Self {
+            model: model.to_owned(),
+            client: Mutex::new(Client::new(server.clone().with_timeouts(timeouts))),
+            runtime: Some(runtime.map_err(|error| TokenizerError::Served(error.to_string()))?),
+        };
+        if served.encode("the", false)?.is_empty() {
+            return Err(TokenizerError::Served("it gives no tokens".to_owned()));
+        }
+        Ok(served)
+    }
+
+    /// llama.cpp reads `content` and `add_special`, and the others the other two.
+    pub(super) fn encode(&self, text: &str, special: bool) -> Result<Vec<u32>, TokenizerError> {
+        let body = json!({
+            "content": text,
+            "add_special": special,
+            "prompt": text,
+            "add_special_tokens": special,
+        });
+        let tokens = self
+            .ask("/tokenize", body, "tokens")
+            .map_err(TokenizerError::Served)?;
+        serde_json::from_value(tokens).map_err(|error| TokenizerError::Served(error.to_string()))
+    }
+
+    pub(super) fn frame(&self) -> Result<Frame, TokenizerError> {
+        let chat = json!({ "messages": Frame::messages() });
+        let rendered = self
+            .ask("/apply-template", chat.clone(), "prompt")
+            .or_else(|_| {
+                let tokens = self.ask("/tokenize", chat, "tokens")?;
+                self.ask("/detokenize", json!({ "tokens": tokens }), "prompt")
+            });
+        let hidden =
+            |reason| TokenizerError::Template(format!("the server does not show it ({reason})"));
+        Frame::split(rendered.map_err(hidden)?.as_str().unwrap_or_default())
+    }
+
+    fn ask(&self, path: &str, mut body: Value, field: &str) -> Result<Value, String> {
+        body["model"] = self.model.as_str().into();
+        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let runtime = self.runtime.as_ref().ok_or("it is closed")?;
+        let reply = runtime.block_on(client.post(path, body.to_string()));
+        let reply = reply.map_err(|failure| failure.to_string())?;
+        let mut reply: Value = serde_json::from_slice(&reply).unwrap_or_default();
+        let value = reply.get_mut(field).map(Value::take);
+        value.ok_or_else(|| format!("the reply of {path} has no `{field}`"))
+    }
+}
+
+impl Drop for Served {
+    /// A plain drop would panic if the last owner were a task on a timing thread.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
