@@ -1,0 +1,115 @@
+//! The new entries, and the configs that they name.
+
+use indexmap::IndexSet;
+use infersweep_config_model::Project;
+use infersweep_source::{Finding, Findings, Place, SourceFile, closest};
+
+use crate::entry::{self, Entry, EntryScenario, NewEntry, matches};
+use crate::layout::{Alignment, Layout};
+use crate::rules;
+
+/// The entries of `head` that `base` lacks, wherever they stand. Blank lines, comments and line
+/// ends may differ; anything else that is gone is an error.
+pub(crate) fn new_entries(base: &SourceFile, head: &SourceFile) -> Result<Vec<NewEntry>, Findings> {
+    let (old, new) = (
+        Layout::of(base.text().as_bytes()),
+        Layout::of(head.text().as_bytes()),
+    );
+    let alignment = Alignment::of(&old, &new, true);
+    let moved = alignment.first_moved().map(|(index, _)| index);
+    if let Some(index) = alignment.gone.first().copied().or(moved) {
+        let block = &old.blocks[index];
+        let here = new
+            .blocks
+            .get(index)
+            .map_or(head.text().len(), |block| block.start);
+        let place = Place::at_span(head, here..here + 1);
+        let finding = Finding::error(
+            rules::HISTORY,
+            place,
+            "an old entry was altered, moved or deleted",
+        )
+        .related(
+            Place::at_line(base, block.link_line()),
+            "the entry with this link",
+        )
+        .help("`infersweep changelog check` shows the line, and `changelog fix` restores it");
+        return Err(finding.into());
+    }
+
+    // Old entries are not parsed, so that a long history costs next to nothing. If a new one
+    // can't be read alone, the whole file shows why, or supplies the anchor that it refers to.
+    let alone = |&index: &usize| Entry::of_block(new.blocks[index].bytes);
+    let place = |index| head.root().index(index);
+    let entries: Option<Vec<_>> = alignment.fresh.iter().map(alone).collect();
+    let entries = match entries.filter(|entries| !entries.is_empty()) {
+        Some(entries) => entries,
+        None => {
+            let mut findings = Findings::new();
+            let items = entry::items(head, &mut findings).unwrap_or_default();
+            let decode =
+                |&index: &usize| Entry::decode(items.get(index)?, &place(index), &mut findings);
+            let entries: Vec<_> = alignment.fresh.iter().filter_map(decode).collect();
+            if !findings.has_errors() && items.len() != new.blocks.len() {
+                let message = "an entry does not start with `-` in the first column";
+                findings.push(Finding::error(rules::FORMAT, head.root(), message));
+            }
+            if findings.has_errors() {
+                return Err(findings);
+            }
+            entries
+        }
+    };
+    let placed = entries
+        .into_iter()
+        .zip(alignment.fresh.into_iter().map(place));
+    Ok(placed
+        .map(|(entry, place)| NewEntry { entry, place })
+        .collect())
+}
+
+/// A new entry with its wildcards expanded.
+pub(super) struct Request<'a> {
+    pub entry: &'a Entry,
+    pub place: &'a Place,
+    pub keys: IndexSet<&'a str>,
+}
+
+impl<'a> Request<'a> {
+    pub fn resolve(new: &'a NewEntry, project: &'a Project, findings: &mut Findings) -> Self {
+        let NewEntry { entry, place } = new;
+        let mut keys = IndexSet::new();
+        for (index, pattern) in entry.config_keys.iter().enumerate() {
+            let place = place.key("config-keys").index(index);
+            let found: Vec<_> = project.keys().filter(|key| matches(pattern, key)).collect();
+            match (entry.retired, found.first()) {
+                (true, None) => {}
+                (true, Some(key)) => {
+                    let message = format!("`{key}` is called retired, but still exists");
+                    let finding = Finding::warning(rules::KEY, place, message);
+                    findings
+                        .push(finding.help("delete the config, or remove `retired` to measure it"));
+                }
+                (false, None) => {
+                    let help = match closest(pattern, project.keys()) {
+                        Some(key) => format!("did you mean `{key}`?"),
+                        None => "name a key of a master config; only `*` is a wildcard".to_owned(),
+                    };
+                    let message = format!("no config matches `{pattern:.200}`");
+                    findings.push(Finding::error(rules::KEY, place, message).help(help));
+                }
+                (false, Some(_)) => keys.extend(found),
+            }
+        }
+        let mut scenarios = entry.scenario_type.iter().flatten();
+        if scenarios.any(|&scenario| scenario == EntryScenario::VideoGeneration) {
+            let message = "infersweep cannot run `video-generation`, so the plan has no job for it";
+            findings.push(Finding::warning(
+                rules::PLAN,
+                place.key("scenario-type"),
+                message,
+            ));
+        }
+        Self { entry, place, keys }
+    }
+}
