@@ -27,8 +27,13 @@ pub enum Error {
         problem: String,
     },
     /// The problems in a YAML file, with their excerpts.
-    #[error(transparent)]
-    Yaml(#[from] Findings),
+    #[error("{file} can't be used\n\n{findings}")]
+    Yaml {
+        /// The file.
+        file: String,
+        /// Its problems.
+        findings: Findings,
+    },
     /// A file could not be read as text.
     #[error(transparent)]
     Read(#[from] ReadError),

@@ -57,9 +57,10 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
 pub fn decode_yaml<T: DeserializeOwned>(file: &SourceFile) -> Result<T, Error> {
     let mut findings = Findings::new();
     let value = yaml::read(file, &mut findings);
+    let file = file.path().to_owned();
     value
         .filter(|_| !findings.has_errors())
-        .ok_or(findings.into())
+        .ok_or(Error::Yaml { file, findings })
 }
 
 /// What a folder holds, in order.

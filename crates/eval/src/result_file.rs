@@ -125,10 +125,10 @@ impl ResultFile {
                         task: task.clone(),
                         metric: metric.to_owned(),
                         filter: filter.to_owned(),
-                        value: value.as_f64().unwrap_or(f64::NAN),
-                        stderr: figures[format!("{metric}_stderr,{filter}")].as_f64(),
-                        questions: counts["effective"].as_u64(),
-                        available: counts["original"].as_u64(),
+                        value: number(value).unwrap_or(f64::NAN),
+                        stderr: number(&figures[format!("{metric}_stderr,{filter}")]),
+                        questions: count(&counts["effective"]),
+                        available: count(&counts["original"]),
                     });
                 }
             }
@@ -143,6 +143,20 @@ impl ResultFile {
             quick: file["quick"] == true,
         })
     }
+}
+
+/// Other harnesses may quote their numbers.
+fn number(value: &Value) -> Option<f64> {
+    let number = value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok());
+    number.filter(|number| number.is_finite())
+}
+
+fn count(value: &Value) -> Option<u64> {
+    number(value)
+        .filter(|n| *n >= 0.0 && n.fract() == 0.0)
+        .map(|n| n as u64)
 }
 
 /// Whether the name is like `results*.json`.

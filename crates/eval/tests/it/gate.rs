@@ -16,7 +16,7 @@ fn write_result(folder: &Path, name: &str, strict: Value, flexible: f64) {
         "exact_match_stderr,strict-match": 0.01,
         "exact_match,flexible-extract": flexible,
     });
-    let counts = json!({ "original": 1319, "effective": 100 });
+    let counts = json!({ "original": 1319, "effective": 100.0 });
     let file = json!({ "results": { "gsm8k": figures }, "n-samples": { "gsm8k": counts } });
     write(folder, name, file.to_string());
 }
@@ -77,7 +77,12 @@ fn a_projects_file_replaces_the_built_in_thresholds_or_is_refused() {
 #[test]
 fn every_filter_must_reach_the_threshold_of_the_model_beside_it() {
     let folder = TempDir::new().unwrap();
-    write_result(folder.path(), "job/model/results_a.json", json!(0.94), 0.93);
+    write_result(
+        folder.path(),
+        "job/model/results_a.json",
+        json!("0.94"),
+        0.93,
+    );
     assert!(judge(folder.path()).passed());
 
     write(
