@@ -1,11 +1,32 @@
 //! `infersweep eval`.
 
+mod gate;
+mod run;
+mod score;
+
 use crate::exit::Outcome;
 
-/// Not built yet.
+/// Check a model's accuracy: ask a server, score responses, or hold scores against thresholds
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:
+  infersweep eval run --base-url http://127.0.0.1:8000 --out evals
+  infersweep eval gate evals --model-prefix qwen3.5")]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`eval` is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    Run(run::Args),
+    Score(score::Args),
+    Gate(gate::Args),
+}
+
+pub fn run(args: Args) -> Outcome {
+    match args.command {
+        Command::Run(args) => run::run(args),
+        Command::Score(args) => score::run(args),
+        Command::Gate(args) => gate::run(args),
+    }
 }
