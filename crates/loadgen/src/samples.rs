@@ -131,6 +131,8 @@ pub struct Samples {
     pub abandoned: u64,
     /// The gaps between events with output, in successful requests.
     pub gaps: Histogram,
+    /// Whether the server said that it is the simulator.
+    pub simulated: bool,
     /// Who counted tokens.
     pub tokenizer: String,
     /// Tokens that the server may rightly count in a prompt beyond the intended ones.
@@ -186,6 +188,7 @@ impl Samples {
         self.requests.append(&mut part.requests);
         self.warmups.append(&mut part.warmups);
         self.abandoned += part.abandoned;
+        self.simulated |= part.simulated;
         self.gaps.merge(&part.gaps);
         self.timeline.merge(&part.timeline, delay);
         self.tokenizer = part.tokenizer;

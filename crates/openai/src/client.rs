@@ -112,7 +112,9 @@ impl Client {
         reply.sent = attempts.sent;
         reply.retried = attempts.retried;
         let result = match begun {
-            Ok((connection, body)) => {
+            Ok((connection, response)) => {
+                reply.simulated = response.headers().contains_key("x-simulated");
+                let body = response.into_body();
                 reply.first_byte = Some(connection.wire.arrived());
                 self.read_stream(connection, body, deadline, reply, heard)
                     .await
@@ -180,10 +182,11 @@ impl Client {
     async fn fetch(&mut self, path: &str, body: Option<&Body>) -> Result<Bytes, Failure> {
         let limit = self.server.timeouts().request;
         let whole = async {
-            let (connection, body) = self
+            let (connection, response) = self
                 .begin(path, &[], body, &mut Attempts::default())
                 .await?;
-            self.collect(connection, body, BODY_LIMIT).await
+            self.collect(connection, response.into_body(), BODY_LIMIT)
+                .await
         };
         let result = timeout(limit, whole)
             .await
@@ -198,8 +201,8 @@ impl Client {
         headers: &[(HeaderName, HeaderValue)],
         body: Option<&Body>,
         attempts: &mut Attempts,
-    ) -> Result<(Connection, Incoming), Failure> {
-        let (connection, response): (_, Response<Incoming>) = loop {
+    ) -> Result<(Connection, Response<Incoming>), Failure> {
+        let (connection, response) = loop {
             let request = self.server.request(path, headers, body)?;
             let (mut connection, kept) = self.take_connection().await?;
             // Stands in if the reply never comes, or the request never leaves.
@@ -220,7 +223,7 @@ impl Client {
         };
         let status = response.status();
         if status.is_success() {
-            return Ok((connection, response.into_body()));
+            return Ok((connection, response));
         }
         let body = self.collect(connection, response.into_body(), ERROR_BODY_LIMIT);
         let cause = Cause::Status(status.as_u16());

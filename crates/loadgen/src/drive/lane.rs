@@ -187,6 +187,7 @@ impl Flight<'_> {
             counters.pulse.fetch_add(1, Relaxed);
         }
         let record = &mut *local.record.borrow_mut();
+        record.simulated |= reply.simulated;
         if self.origin.is_none() {
             record.warmups.push(Sample {
                 detail: None,

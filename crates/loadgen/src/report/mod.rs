@@ -92,7 +92,7 @@ pub struct ReportOptions {
     pub goodput: Option<Goodput>,
     /// Labels for the top level of the result. They never replace a figure.
     pub metadata: Vec<(String, String)>,
-    /// Marks the result as measured on the simulator.
+    /// Marks the result as simulated, even if the server did not say so.
     pub simulated: bool,
 }
 
@@ -190,7 +190,10 @@ impl<'a> Report<'a> {
         Self {
             plan,
             samples,
-            options: options.clone(),
+            options: ReportOptions {
+                simulated: options.simulated || samples.simulated,
+                ..options.clone()
+            },
             completed: good.clone().count() as u64,
             input_tokens: good
                 .clone()

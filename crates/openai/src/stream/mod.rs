@@ -70,6 +70,8 @@ pub struct Reply {
     pub usage: Usage,
     /// Whether a stale connection made the request go out twice.
     pub retried: bool,
+    /// Whether the server says, with `x-simulated`, that no model is behind it.
+    pub simulated: bool,
     done: Option<Instant>,
     gaps: Vec<u32>,
     text: Vec<u8>,
