@@ -1,0 +1,258 @@
+//! Progress, tables and result files.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use infersweep_loadgen::{Metric, Phase, Plan, Progress, Prompts, Report};
+use serde_json::Value;
+
+use super::flags::OutputFlags;
+use crate::terminal;
+
+/// A bar on stderr, drawn only on a terminal.
+pub(super) struct Bar(ProgressBar);
+
+impl Bar {
+    pub(super) fn new(flags: &OutputFlags) -> Self {
+        let bar = if flags.disable_tqdm {
+            ProgressBar::hidden()
+        } else {
+            ProgressBar::no_length()
+        };
+        if let Ok(style) = ProgressStyle::with_template("{prefix:11} {bar:30} {wide_msg}") {
+            bar.set_style(style);
+        }
+        Self(bar)
+    }
+
+    pub(super) fn show(&self, progress: &Progress) {
+        let Progress {
+            done,
+            failed,
+            in_flight,
+            ..
+        } = *progress;
+        self.0.set_prefix(match progress.phase {
+            Phase::Connecting => "connecting",
+            Phase::WarmingUp => "warming up",
+            Phase::Ready | Phase::Measuring => "measuring",
+        });
+        self.0
+            .set_length(progress.total.unwrap_or(done + in_flight).max(1));
+        self.0.set_position(done);
+        let seconds = progress.elapsed.as_secs();
+        self.0.set_message(format!(
+            "{done} done, {failed} failed, {in_flight} in flight, {seconds} s"
+        ));
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// One line on what is about to be sent, since much of it may come from defaults.
+pub(super) fn announce(plan: &Plan, url: &str) {
+    let mut line = format!(
+        "{} at {url}{}:",
+        plan.model,
+        plan.path().split('?').next().unwrap_or_default()
+    );
+    let _ = match (plan.requests, plan.duration) {
+        (u64::MAX, Some(duration)) => write!(line, " requests for {duration:?}"),
+        (count, Some(duration)) => write!(line, " {count} requests or {duration:?}"),
+        (count, None) => write!(line, " {count} requests"),
+    };
+    if let Prompts::Random(random) = &plan.prompts {
+        let _ = write!(
+            line,
+            ", {} tokens in and {} out",
+            random.input + random.prefix,
+            random.output
+        );
+    }
+    if let Some(rate) = plan.arrivals.rate() {
+        let _ = write!(line, ", {rate} a second");
+    }
+    if let Some(concurrency) = plan.concurrency {
+        let _ = write!(line, ", concurrency {concurrency}");
+    }
+    terminal::note(line);
+}
+
+/// Where the results of one call go.
+pub(super) struct Results<'a> {
+    flags: &'a OutputFlags,
+    several: bool,
+    written: Vec<PathBuf>,
+    rows: String,
+}
+
+impl<'a> Results<'a> {
+    /// Finds out now, and not after an hour of load, whether results can be written.
+    pub(super) fn open(flags: &'a OutputFlags, several: bool) -> Result<Self> {
+        let results = Self {
+            flags,
+            several,
+            written: Vec::new(),
+            rows: String::new(),
+        };
+        let path = results.path_of("result.json");
+        ensure!(
+            flags.result_filename.is_none() || !path.is_dir(),
+            "{} is a folder; --result-dir takes one",
+            path.display()
+        );
+        if results.are_saved() && !is_special(&path) {
+            let probe = partial(&path);
+            let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+            let tried = made
+                .and_then(|()| fs::write(&probe, ""))
+                .and_then(|()| fs::remove_file(&probe));
+            tried.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        Ok(results)
+    }
+
+    fn are_saved(&self) -> bool {
+        let flags = self.flags;
+        flags.save_result
+            || flags.save_detailed
+            || flags.result_dir.is_some()
+            || flags.result_filename.is_some()
+    }
+
+    fn path_of(&self, default_name: &str) -> PathBuf {
+        let name = self
+            .flags
+            .result_filename
+            .as_deref()
+            .unwrap_or(Path::new(default_name));
+        self.flags.result_dir.clone().unwrap_or_default().join(name)
+    }
+
+    /// Prints a point, and saves it if asked.
+    pub(super) fn publish(&mut self, plan: &Plan, report: &Report) -> Result<()> {
+        let json = report.to_json();
+        let saved = self.are_saved().then(|| self.save(plan, &json));
+        terminal::print(if self.flags.json {
+            json.to_string()
+        } else {
+            report.to_string()
+        })?;
+        report.warnings().iter().for_each(terminal::warn);
+        for (key, value) in self
+            .flags
+            .metadata
+            .iter()
+            .filter_map(|label| label.split_once('='))
+        {
+            if json[key.trim()] != value.trim() {
+                terminal::warn(format_args!(
+                    "--metadata {key} is left out: the result has its own"
+                ));
+            }
+        }
+        let median = |metric| report.latency(metric).median;
+        let attainment = report
+            .attainment()
+            .map(|share| format!("{:.1}%", 100.0 * share));
+        let _ = writeln!(
+            self.rows,
+            "{:>11} {:>14.1} {:>16.2} {:>16.2} {:>7}{}",
+            plan.concurrency.unwrap_or_default(),
+            report.output_throughput(),
+            median(Metric::Ttft),
+            median(Metric::Tpot),
+            attainment.as_deref().unwrap_or("-"),
+            if report.verdict().is_ok() {
+                ""
+            } else {
+                "  failed"
+            },
+        );
+        saved.transpose().map(drop)
+    }
+
+    /// The table of all points, if there were several.
+    pub(super) fn summarise(&self) -> Result<()> {
+        if self.several && !self.flags.json {
+            let head = "concurrency   output tok/s   median TTFT ms   median TPOT ms    good";
+            terminal::print(format!("\n{head}\n{}", self.rows))?;
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, plan: &Plan, json: &Value) -> Result<()> {
+        let text = |key: &str| json[key].as_str().unwrap_or_default();
+        let rate = plan.arrivals.rate().unwrap_or(f64::INFINITY);
+        let concurrency = plan
+            .concurrency
+            .map(|slots| format!("-concurrency{slots}"))
+            .unwrap_or_default();
+        let model = text("model_id")
+            .trim_end_matches('/')
+            .rsplit('/')
+            .next()
+            .unwrap_or_default();
+        let mut path = self.path_of(&format!(
+            "{}-{rate:?}qps{concurrency}-{model}-{}.json",
+            text("backend"),
+            text("date")
+        ));
+        if self.several && self.flags.result_filename.is_some() {
+            path = with_suffix(
+                &path,
+                &format!("_conc{}", plan.concurrency.unwrap_or_default()),
+            );
+        }
+        // The same concurrency may be measured twice.
+        let repeats = self
+            .written
+            .iter()
+            .filter(|earlier| **earlier == path)
+            .count();
+        self.written.push(path.clone());
+        if repeats > 0 {
+            path = with_suffix(&path, &format!("_{}", repeats + 1));
+        }
+        let special = is_special(&path);
+        let target = if special {
+            path.clone()
+        } else {
+            partial(&path)
+        };
+        let written = fs::write(&target, format!("{json}\n"));
+        let placed = written.and_then(|()| {
+            if special {
+                Ok(())
+            } else {
+                fs::rename(&target, &path)
+            }
+        });
+        placed.with_context(|| format!("cannot write {}", path.display()))?;
+        terminal::note(format_args!("wrote {}", path.display()));
+        Ok(())
+    }
+}
+
+/// A device, a pipe or a link, which must be written through and not replaced by a rename.
+fn is_special(path: &Path) -> bool {
+    fs::symlink_metadata(path).is_ok_and(|found| !found.is_file())
+}
+
+fn partial(path: &Path) -> PathBuf {
+    path.with_added_extension(format!("{}.part", std::process::id()))
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(suffix);
+    path.with_file_name(name)
+        .with_added_extension(path.extension().unwrap_or_default())
+}
