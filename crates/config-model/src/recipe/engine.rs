@@ -1,0 +1,136 @@
+//! The engine of a recipe and its options.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A program that runs a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EngineType {
+    /// SGLang.
+    #[default]
+    Sglang,
+    /// vLLM.
+    Vllm,
+    /// TensorRT-LLM.
+    Trtllm,
+    /// Dynamo's mocker.
+    Mocker,
+    /// AMD's ATOM. It can be checked and simulated, not launched.
+    Atom,
+    /// TileRT. It can be checked and simulated, not launched.
+    Tilert,
+    /// TokenSpeed. It can be checked and simulated, not launched.
+    Tokenspeed,
+    /// Any program that serves the OpenAI API.
+    Command,
+    /// `infersweep sim`.
+    Sim,
+}
+
+impl EngineType {
+    /// The engine that a master config's `framework` names, such as `dynamo-trt`.
+    pub fn of_framework(framework: &str) -> Option<Self> {
+        framework.split('-').find_map(|word| match word {
+            "sglang" => Some(Self::Sglang),
+            "vllm" => Some(Self::Vllm),
+            "trt" | "trtllm" => Some(Self::Trtllm),
+            "atom" => Some(Self::Atom),
+            "tilert" => Some(Self::Tilert),
+            "tokenspeed" => Some(Self::Tokenspeed),
+            _ => None,
+        })
+    }
+}
+
+/// Its name in a recipe.
+impl fmt::Display for EngineType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How vLLM's data-parallel ranks become processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DpLaunchMode {
+    /// One process on each node.
+    PerNode,
+    /// One process for each GPU.
+    PerGpu,
+}
+
+/// An engine and its options. Each option says which engines read it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Engine {
+    /// Which engine.
+    #[serde(rename = "type")]
+    pub kind: EngineType,
+    /// The `model` of requests, unless a role's flags name it.
+    pub served_model_name: Option<String>,
+    /// `command`: the program and its arguments, with placeholders such as `{port}` and `$VARIABLE`.
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub command: Vec<String>,
+    /// `command`: the path that answers 200 once it is ready. The default is `/health`.
+    pub health_path: Option<String>,
+    /// vLLM: the KV connector: `nixl` (the default), `lmcache`, `kvbm`, `none`, or JSON.
+    pub connector: Option<String>,
+    /// vLLM: the default is `per_node`.
+    pub dp_launch_mode: Option<DpLaunchMode>,
+    /// vLLM: picks GPUs with `CUDA_VISIBLE_DEVICES` and not with `--device-ids`.
+    pub set_cuda_visible_devices: bool,
+    /// vLLM: packs both roles on one node if they fit.
+    pub allow_prefill_decode_colocation: bool,
+    /// vLLM: packs both roles even if they need several nodes.
+    pub allow_prefill_decode_colocation_across_nodes: bool,
+    /// TensorRT-LLM: publishes KV events and metrics.
+    pub publish_events_and_metrics: bool,
+    /// TensorRT-LLM: starts so many workers of a node at a time. 0 starts all at once.
+    pub sequential_node_start: u32,
+    /// TensorRT-LLM: runs under `numactl -m 0,1`. The default is on for GB200 and GB300.
+    pub numa_memory_bind: Option<bool>,
+    /// Mocker: the engine to imitate. The default is `vllm`.
+    pub engine_type: Option<String>,
+    /// Mocker: the default is 100.
+    pub speedup_ratio: Option<f64>,
+    /// Mocker: a further speed-up of decoding.
+    pub decode_speedup_ratio: Option<f64>,
+    /// Mocker: the default is 16384.
+    pub num_gpu_blocks_override: Option<u32>,
+    /// Mocker: the default is 256.
+    pub max_num_seqs: Option<u32>,
+    /// Mocker: the default is 8192.
+    pub max_num_batched_tokens: Option<u32>,
+    /// Mocker: tokens in a KV block.
+    pub block_size: Option<u32>,
+    /// Mocker: the default is 1.
+    pub data_parallel_size: Option<u32>,
+    /// Mocker: instances in each process.
+    pub num_workers: Option<u32>,
+    /// Mocker: seconds until it is ready.
+    pub startup_time: Option<f64>,
+    /// Mocker: GB/s between prefill and decode.
+    pub kv_transfer_bandwidth: Option<f64>,
+    /// Mocker: the type of the KV cache.
+    pub kv_cache_dtype: Option<String>,
+    /// Mocker: the default is on.
+    pub enable_prefix_caching: Option<bool>,
+    /// Mocker: the default is on.
+    pub enable_chunked_prefill: Option<bool>,
+    /// Mocker: which request gives way when the cache is full.
+    pub preemption_mode: Option<String>,
+}
+
+/// The type of an engine, or a map with `type` and its options.
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes the two forms to editors")]
+pub(super) enum EngineForm {
+    Short(EngineType),
+    Long(Box<Engine>),
+}
