@@ -1,0 +1,172 @@
+//! Looking a length up in the golden curves.
+
+use std::collections::BTreeSet;
+
+use infersweep_source::yaml::{self, Value};
+use infersweep_source::{Findings, Place, ReadError, Tree};
+
+use super::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
+use crate::recipe::Speculation;
+
+/// Where InferenceX keeps its curves, and where it moved them to.
+const FOLDERS: [&str; 2] = ["golden_al_distribution", "infx/golden_al_distribution"];
+
+/// A point of a golden curve.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Golden {
+    /// Tokens for each step, the verifying one included.
+    pub length: f64,
+    /// The draft length that it was measured at.
+    pub draft_length: u32,
+    /// Where it stands.
+    pub place: Place,
+}
+
+/// Why there is no golden length.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum CurveError {
+    /// No rule names a curve.
+    #[error("no golden curve is known for `{model_prefix}` with the draft method `{method}`")]
+    Unmapped {
+        /// The config's `model-prefix`.
+        model_prefix: String,
+        /// The draft method.
+        method: String,
+    },
+    /// Several curves fit, or a file holds several.
+    #[error("the golden curve is ambiguous: it could be {}", .0.join(" or "))]
+    Ambiguous(Vec<String>),
+    /// The recipe doesn't say how many tokens it drafts.
+    #[error("the recipe gives no draft length, which the golden curve is looked up by")]
+    NoDraftLength,
+    /// The curve's file can't be read.
+    #[error("the golden curve is missing: {0}")]
+    Unreadable(#[from] ReadError),
+    /// The curve's file is not YAML, or holds an impossible length.
+    #[error("the golden curve at {0} is not valid")]
+    Invalid(String),
+    /// The curve wasn't measured there.
+    #[error(
+        "the golden curve {file} has no length for {draft_length} draft token(s) under `{thinking}`"
+    )]
+    NoPoint {
+        /// The curve's file.
+        file: String,
+        /// The thinking mode.
+        thinking: Thinking,
+        /// The draft length.
+        draft_length: u32,
+    },
+}
+
+impl CurveError {
+    /// What to do about it.
+    pub fn help(&self) -> &'static str {
+        match self {
+            Self::Unmapped { .. } | Self::Ambiguous(_) => {
+                "name its curve under `acceptance.curves` in infersweep.yaml"
+            }
+            Self::NoDraftLength => "set the number of speculative steps or tokens",
+            Self::Unreadable(_) => {
+                "add InferenceX's golden_al_distribution/ to the project, or set `acceptance.dir`"
+            }
+            Self::Invalid(_) => {
+                "write MODEL, then `thinking_on`, then `DRAFTS: LENGTH` with a length from 1 to drafts + 1"
+            }
+            Self::NoPoint { .. } => "use a draft length that the curve has, or measure this one",
+        }
+    }
+}
+
+/// The golden length of a model that drafts in this way.
+pub fn golden(
+    tree: &Tree,
+    settings: &AcceptanceSettings,
+    model_prefix: &str,
+    speculation: &Speculation<'_>,
+    thinking: Thinking,
+) -> Result<Golden, CurveError> {
+    let name = curve_name(settings, model_prefix, speculation)?;
+    let draft_length = speculation
+        .draft_length
+        .ok_or(CurveError::NoDraftLength)?
+        .value;
+    let found = || FOLDERS.into_iter().find(|folder| tree.is_folder(folder));
+    let folder = settings.dir.as_deref().or_else(found).unwrap_or(FOLDERS[0]);
+    let file = tree.read(format!("{folder}/{name}.yaml"))?;
+
+    let value = yaml::parse(&file, &mut Findings::new()).unwrap_or_default();
+    let is_curve = |modes: &Value| {
+        [Thinking::On, Thinking::Off]
+            .iter()
+            .any(|mode| modes.get(&mode.to_string()).is_some())
+    };
+    let curves = value.as_map().into_iter().flatten();
+    let curves: Vec<_> = curves.filter(|(_, modes)| is_curve(modes)).collect();
+    let (model, modes) = match curves[..] {
+        [] => return Err(CurveError::Invalid(file.path().to_owned())),
+        [only] => only,
+        _ => {
+            let named = |(model, _): &(&String, _)| format!("`{model}` of {}", file.path());
+            return Err(CurveError::Ambiguous(curves.iter().map(named).collect()));
+        }
+    };
+    let (mode, drafts) = (thinking.to_string(), draft_length.to_string());
+    let point = modes.get(&mode).and_then(|points| points.get(&drafts));
+    let point = point.ok_or_else(|| CurveError::NoPoint {
+        file: file.path().to_owned(),
+        thinking,
+        draft_length,
+    })?;
+    let place = file.root().key(model).key(mode).key(drafts);
+    let possible = 1.0..=f64::from(draft_length) + 1.0;
+    match point.as_f64().filter(|length| possible.contains(length)) {
+        Some(length) => Ok(Golden {
+            length,
+            draft_length,
+            place,
+        }),
+        None => Err(CurveError::Invalid(place.to_string())),
+    }
+}
+
+fn curve_name(
+    settings: &AcceptanceSettings,
+    model_prefix: &str,
+    speculation: &Speculation<'_>,
+) -> Result<String, CurveError> {
+    // What the recipe leaves open rules nothing out, so that it shows as ambiguous.
+    let allows = |wanted: &Option<String>, actual: &Option<String>| {
+        let short = |name: &str| {
+            name.trim_end_matches('/')
+                .rsplit('/')
+                .next()
+                .map(str::to_lowercase)
+        };
+        let both = wanted.as_ref().zip(actual.as_ref());
+        both.is_none_or(|(wanted, actual)| short(wanted) == short(actual))
+    };
+    let fits = |rule: &&CurveRule| {
+        rule.model_prefix == model_prefix
+            && rule.method.eq_ignore_ascii_case(&speculation.method)
+            && allows(&rule.draft_model, &speculation.draft_model)
+            && allows(&rule.draft_sampling, &speculation.draft_sampling)
+    };
+    for rules in [&settings.curves, &built_in_rules()] {
+        let names: BTreeSet<&str> = rules.iter().filter(fits).map(|rule| &*rule.curve).collect();
+        match Vec::from_iter(names)[..] {
+            [] => {}
+            [only] => return Ok(only.trim_end_matches(".yaml").to_owned()),
+            ref several => {
+                let quoted = several.iter().map(|name| format!("`{name}`"));
+                return Err(CurveError::Ambiguous(quoted.collect()));
+            }
+        }
+    }
+    Err(CurveError::Unmapped {
+        model_prefix: model_prefix.to_owned(),
+        method: speculation.method.clone(),
+    })
+}
