@@ -11,7 +11,7 @@ mod text;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-pub use infersweep_config_model::recipe::Role;
+pub use infersweep_config_model::Role;
 use serde::{Deserialize, Serialize};
 
 pub use self::graph::{ProcessId, StartOrder};

@@ -1,0 +1,129 @@
+//! Profiling of the workers with Nsight Systems or PyTorch.
+
+use infersweep_config_model::recipe::{EngineType, Profiler};
+
+use super::Blueprint;
+use super::argv::Argv;
+use super::ranks::Rank;
+use crate::deployment::{File, Kind, Process, Symbol, Text};
+
+/// `nsys profile …`, to go in front of a worker's command.
+pub(super) fn prefix(plan: &Blueprint<'_>, rank: &Rank<'_>) -> Vec<Text> {
+    let profiling = &plan.recipe.profiling;
+    if !matches!(profiling.kind, Profiler::Nsys | Profiler::NsysTime) {
+        return Vec::new();
+    }
+    let is_mpi = plan.recipe.engine.kind == EngineType::Trtllm;
+    let mut argv = Argv::new(["nsys", "profile"]);
+    argv.flag("-t", if is_mpi { "cuda,nvtx,ucx" } else { "cuda,nvtx" })
+        .switch("--sample=none", is_mpi)
+        .word("--cuda-graph-trace=node");
+    if profiling.kind == Profiler::NsysTime {
+        argv.optional("--delay", profiling.delay_secs)
+            .optional("--duration", profiling.duration_secs);
+    } else {
+        argv.words(["-c", "cudaProfilerApi", "--capture-range-end", "stop"]);
+    }
+    if is_mpi {
+        argv.words(["--kill", "none", "--wait", "all"]);
+    }
+    let part = match is_mpi {
+        true => "rank%q{SLURM_PROCID}".to_owned(),
+        false => format!("gpu{}", rank.gpu_list("-")),
+    };
+    let (role, index) = (rank.role(), rank.worker.index);
+    let report = folder(Symbol::LogDir, rank)
+        + "/"
+        + Symbol::Host(rank.node)
+        + format!("_{role}_w{index}_profile_{part}");
+    argv.flag("--force-overwrite", "true")
+        .words(&profiling.extra_nsys_args)
+        .switch(
+            "--trace-fork-before-exec=true",
+            plan.under_dynamo() && !is_mpi,
+        )
+        .flag("-o", report);
+    argv.0
+}
+
+/// Sets the variables that engines and their patches read, and makes the folder of the reports.
+pub(super) fn prepare(plan: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Process) {
+    let (profiling, role) = (&plan.recipe.profiling, rank.role());
+    let steps = profiling.steps(role);
+    let mut set = |name: &str, value: Text| process.env.insert(name.to_owned(), value);
+    let kind = match profiling.kind {
+        Profiler::None => return,
+        Profiler::Torch => {
+            set(
+                "SGLANG_TORCH_PROFILER_DIR",
+                folder(Symbol::HostLogDir, rank),
+            );
+            "torch"
+        }
+        Profiler::NsysTime => {
+            let seconds = profiling.benchmark_duration_secs.unwrap_or(300);
+            set("PROFILE_BENCHMARK_DURATION_SECS", seconds.into());
+            "nsys-time"
+        }
+        Profiler::Nsys => {
+            if let Some(steps) = steps {
+                let range = format!("{}-{}", steps.start_step, steps.stop_step);
+                set("TLLM_PROFILE_START_STOP", range.into());
+                set("TLLM_LLMAPI_ENABLE_NVTX", "1".into());
+            }
+            "nsys"
+        }
+    };
+    set("PROFILE_TYPE", kind.into());
+    set("PROFILING_MODE", role.as_str().into());
+    if let Some(steps) = steps {
+        let prefix = format!("PROFILE_{}", role.as_str().to_uppercase());
+        set(&format!("{prefix}_START_STEP"), steps.start_step.into());
+        set(&format!("{prefix}_STOP_STEP"), steps.stop_step.into());
+    }
+    process.files.push(File {
+        path: format!("profiles/{role}/.keep"),
+        content: Text::default(),
+    });
+}
+
+/// One request to each worker that arms its profiler. TensorRT-LLM goes by a variable instead.
+pub(super) fn triggers(plan: &Blueprint<'_>) -> Vec<Process> {
+    let activities = match plan.recipe.profiling.kind {
+        Profiler::Torch => r#"["CPU", "GPU"]"#,
+        Profiler::Nsys => r#"["CUDA_PROFILER"]"#,
+        Profiler::None | Profiler::NsysTime => return Vec::new(),
+    };
+    if plan.simulated || plan.recipe.engine.kind == EngineType::Trtllm {
+        return Vec::new();
+    }
+    let path = match plan.under_dynamo() {
+        true => "/engine/start_profile",
+        false => "/start_profile",
+    };
+    let trigger = |leader: &Rank<'_>| {
+        let steps = plan.recipe.profiling.steps(leader.role())?;
+        let (start, length) = (
+            steps.start_step,
+            steps.stop_step.checked_sub(steps.start_step)?,
+        );
+        let body = Text::from(r#"{"output_dir": ""#)
+            + folder(Symbol::LogDir, leader)
+            + format!(
+                r#"", "start_step": {start}, "num_steps": {length}, "activities": {activities}}}"#
+            );
+        let mut argv = Argv::new(["curl", "-sSf", "-H", "Content-Type: application/json"]);
+        argv.flag("-d", body)
+            .word(plan.control(leader)?.url("http") + path);
+        let name = format!("profile-{}", leader.name());
+        let mut process = Process::new(name, Kind::Service, leader.node, argv.0);
+        process.image = plan.recipe.model.container.clone();
+        process.critical = false;
+        Some(process)
+    };
+    plan.leaders().filter_map(trigger).collect()
+}
+
+fn folder(logs: Symbol, rank: &Rank<'_>) -> Text {
+    Text::from(logs) + "/profiles/" + rank.role().as_str()
+}

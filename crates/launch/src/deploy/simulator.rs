@@ -1,0 +1,123 @@
+//! `infersweep sim` in the place of each process.
+
+use infersweep_config_model::acceptance;
+use infersweep_config_model::recipe::{EngineType, FrontendType, Role};
+use infersweep_matrix::Workload;
+
+use super::Blueprint;
+use super::argv::Argv;
+use super::ranks::Rank;
+use crate::deployment::{Kind, Probe, Process, Socket, Symbol};
+
+/// The simulator's own prefix cache, to which offloading adds.
+const CACHED_TOKENS_PER_GPU: u64 = 1_000_000;
+/// About 70 kB of KV cache a token, as for a large model with latent attention.
+const CACHED_TOKENS_PER_GB: u64 = 14_000;
+
+fn command(role: &str, socket: Socket) -> Argv {
+    let mut argv = Argv::new([Symbol::Infersweep]);
+    argv.word("sim").flag("--role", role).listen(socket);
+    argv
+}
+
+/// A worker's leader simulates all of its GPUs. Its other processes only hold their nodes.
+pub(super) fn worker(plan: &Blueprint<'_>, rank: &Rank<'_>) -> Process {
+    let Some(socket) = plan.http(rank).filter(|_| rank.is_leader()) else {
+        return stand_in(plan, rank.name(), rank.kind(), rank.system());
+    };
+    let (recipe, role) = (plan.recipe, rank.role());
+    let speculation = recipe.speculation(role);
+    let draft_length = speculation.and_then(|speculation| speculation.draft_length);
+    let forced = acceptance::declared(recipe, role)
+        .first()
+        .and_then(|found| found.length);
+
+    let mut argv = command(
+        if role == Role::Agg {
+            "aggregated"
+        } else {
+            role.as_str()
+        },
+        socket,
+    );
+    argv.flag("--model", &plan.served_name)
+        .flag("--gpus", rank.worker.gpus);
+    for frontend in plan
+        .entrance
+        .routers
+        .iter()
+        .copied()
+        .chain(plan.entrance.balancer())
+    {
+        argv.flag("--frontend", frontend.address());
+    }
+    argv.optional(
+        "--tokens-per-event",
+        recipe.stream_interval(role).filter(|&n| n > 0),
+    )
+    .optional(
+        "--cache-tokens",
+        cache_tokens(plan, rank).map(|n| n.to_string()),
+    );
+    if let Some((length, drafts)) = forced.zip(draft_length) {
+        argv.flag("--acceptance-length", length.to_string())
+            .flag("--draft-tokens", drafts.value);
+    }
+    argv.words(&plan.options.sim_args)
+        .engine_args(&recipe.simulator);
+    if recipe.engine_of(role).kind == EngineType::Sim {
+        let mut spec = plan.spec(role);
+        spec.args.remove(&["served-model-name"]);
+        argv.engine_args(&spec.args).words(spec.extra_args);
+    }
+
+    let mut process = Process::new(rank.name(), rank.kind(), rank.node, argv.0);
+    if plan.entrance.routers.is_empty() || recipe.frontend.kind == FrontendType::TrtllmServe {
+        process.readiness = vec![plan.readiness(socket, Probe::http("/health"))];
+    }
+    process
+}
+
+/// The size of a worker's prefix cache, where it isn't the simulator's default.
+fn cache_tokens(plan: &Blueprint<'_>, rank: &Rank<'_>) -> Option<u64> {
+    if plan.recipe.disables_prefix_cache(rank.role()) {
+        return Some(0);
+    }
+    let Workload::Agentic(agentic) = &plan.job?.workload else {
+        return None;
+    };
+    agentic.kv_offload.as_ref()?;
+    let in_dram = agentic.cpu_dram_gb.saturating_mul(CACHED_TOKENS_PER_GB);
+    Some(in_dram.saturating_add(u64::from(rank.worker.gpus) * CACHED_TOKENS_PER_GPU))
+}
+
+/// A router, or nginx, which the workers register with as well.
+pub(super) fn frontend(plan: &Blueprint<'_>, name: String, kind: Kind, socket: Socket) -> Process {
+    let workers = plan.layout.workers.len() as u32;
+    let mut argv = command("frontend", socket);
+    argv.flag("--model", &plan.served_name)
+        .flag("--workers", workers)
+        .words(&plan.options.sim_args);
+    if plan.recipe.frontend.kind == FrontendType::Sim {
+        argv.engine_args(&plan.recipe.frontend.args);
+    }
+    let prefill = plan
+        .recipe
+        .role(Role::Prefill)
+        .map_or(0, |spec| spec.workers);
+    let decode = workers - prefill;
+    let probe = match plan.under_dynamo() {
+        true => Probe::Dynamo { prefill, decode },
+        false => Probe::http("/readiness"),
+    };
+    let mut process = Process::new(name, kind, socket.node, argv.0);
+    process.readiness = vec![plan.readiness(socket, probe)];
+    process
+}
+
+/// A process that only answers `/health`.
+pub(super) fn stand_in(plan: &Blueprint<'_>, name: String, kind: Kind, socket: Socket) -> Process {
+    let mut process = Process::new(name, kind, socket.node, command("idle", socket).0);
+    process.readiness = vec![plan.readiness(socket, Probe::Tcp)];
+    process
+}

@@ -1,0 +1,341 @@
+//! What load a job gets. Its concurrencies and lengths are the job's; the recipe gives the rest.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use infersweep_config_model::recipe::{Benchmark, Driver, Recipe};
+use infersweep_matrix::{Job, Workload};
+use serde::{Deserialize, Serialize};
+
+use crate::contract;
+use crate::deploy::Refusal;
+use crate::deployment::{Deployment, Kind, Process, Role, Symbol, Text};
+
+/// InferenceX's and sa-bench's share of the nominal length that the shortest request has.
+pub(crate) const RANGE_RATIO: f64 = 0.8;
+
+/// How a deployment is measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Load {
+    /// Random prompts of the job's lengths.
+    FixedLength(FixedLength),
+    /// A replay of agentic traces.
+    Agentic(Agentic),
+    /// The recipe's own command, run once when the deployment is ready. It is told all of the job's
+    /// concurrencies in `$CONC_LIST`, and leaves its results under the log folder, `$RESULT_DIR`.
+    Custom(Box<Process>),
+}
+
+/// The settings of sa-bench.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FixedLength {
+    /// Measured requests for each slot.
+    pub num_prompts_mult: u32,
+    /// Warm-up requests for each slot.
+    pub num_warmup_mult: u32,
+    /// Measured requests at every concurrency, in place of the multiple.
+    pub num_prompts: Option<u32>,
+    /// Poisson arrivals a second. `None` is a closed loop.
+    pub request_rate: Option<f64>,
+    /// Lengths vary between this share of the nominal one and all of it.
+    pub random_range_ratio: f64,
+    /// What is put around each prompt.
+    pub template: Template,
+    /// Whether requests go to `/v1/chat/completions` and not to `/v1/completions`.
+    pub chat_api: bool,
+    /// A folder or a hub name, if the recipe names a tokenizer.
+    pub tokenizer: Option<String>,
+}
+
+impl Default for FixedLength {
+    fn default() -> Self {
+        Self {
+            num_prompts_mult: 10,
+            num_warmup_mult: 2,
+            num_prompts: None,
+            request_rate: None,
+            random_range_ratio: RANGE_RATIO,
+            template: Template::Model,
+            chat_api: false,
+            tokenizer: None,
+        }
+    }
+}
+
+/// What is put around a prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Template {
+    /// Nothing.
+    None,
+    /// The model's own chat template.
+    Model,
+    /// DeepSeek-V4's format, asking it to think.
+    DeepSeekV4Thinking,
+    /// DeepSeek-V4's format, asking it to answer at once.
+    DeepSeekV4Chat,
+}
+
+/// The settings of InferenceX's trace replay that recipes change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Agentic {
+    /// The hub data set of the traces.
+    pub dataset: String,
+    /// A folder or a hub name, if the recipe names a tokenizer.
+    pub tokenizer: Option<String>,
+    /// Traces with a longer request are left out.
+    pub max_context: Option<u32>,
+    /// The share of failed requests that ends a replay early, if it isn't the usual one.
+    pub live_error_limit: Option<f64>,
+    /// The longest that a session stays idle, if it isn't the usual time.
+    pub idle_cap: Option<Duration>,
+    /// The longest wait for the warm-up, if it isn't the usual time.
+    pub warmup_limit: Option<Duration>,
+    /// More fields for each request's body.
+    pub extra_body: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Load {
+    /// The load of a job whose recipe says nothing about it.
+    pub(crate) fn usual(job: &Job) -> Self {
+        match job.workload {
+            Workload::Fixed(_) => Self::FixedLength(FixedLength::default()),
+            Workload::Agentic(_) => Self::Agentic(Agentic::usual(job)),
+        }
+    }
+
+    pub(crate) fn of(
+        recipe: &Recipe,
+        job: &Job,
+        deployment: &Deployment,
+        is_eval: bool,
+    ) -> Result<Self, Refusal> {
+        let benchmark = &recipe.benchmark;
+        let scenario = match job.workload {
+            Workload::Fixed(_) => Driver::FixedLength,
+            Workload::Agentic(_) => Driver::Agentic,
+        };
+        let driver = match (benchmark.kind.as_deref(), benchmark.driver()) {
+            _ if is_eval => return Ok(Self::usual(job)),
+            (_, Some(driver)) => driver,
+            (None | Some("manual"), _) => scenario,
+            (Some("sa-bench"), _) => Driver::FixedLength,
+            (Some("custom"), _) => return custom(recipe, job, deployment),
+            (Some(other), _) => {
+                let problem =
+                    format!("infersweep has no `{other}` benchmark; use `sa-bench` or `custom`");
+                return Err(Refusal::new(&["benchmark", "type"], problem));
+            }
+        };
+        match driver {
+            _ if driver != scenario => {
+                let problem = format!(
+                    "this benchmark does not measure the entry's scenario, `{}`; name another recipe",
+                    job.workload.scenario_type().as_str()
+                );
+                Err(Refusal::new(&["benchmark", "type"], problem))
+            }
+            Driver::FixedLength => FixedLength::of(recipe, job).map(Self::FixedLength),
+            Driver::Agentic => Agentic::of(benchmark, job).map(Self::Agentic),
+        }
+    }
+}
+
+/// A variable that one of InferenceX's scripts would read.
+fn variable<T: FromStr>(benchmark: &Benchmark, name: &str) -> Result<Option<T>, Refusal> {
+    let parse = |text: &String| {
+        let problem = format!("`{text:.60}` is not a valid {name}; correct it or remove it");
+        let parsed = text.trim().to_lowercase().parse();
+        parsed.map_err(|_| Refusal::new(&["benchmark", "env", name], problem))
+    };
+    benchmark.env.get(name).map(parse).transpose()
+}
+
+fn tokenizer(benchmark: &Benchmark) -> Option<String> {
+    let named = benchmark.tokenizer.as_ref();
+    named.or(benchmark.env.get("TOKENIZER")).cloned()
+}
+
+impl FixedLength {
+    fn of(recipe: &Recipe, job: &Job) -> Result<Self, Refusal> {
+        let (benchmark, usual) = (&recipe.benchmark, Self::default());
+        let ratio = variable(benchmark, "RANDOM_RANGE_RATIO")?.or(benchmark.random_range_ratio);
+        let load = Self {
+            num_prompts_mult: benchmark.num_prompts_mult.unwrap_or(usual.num_prompts_mult),
+            num_warmup_mult: benchmark.num_warmup_mult.unwrap_or(usual.num_warmup_mult),
+            num_prompts: variable(benchmark, "NUM_PROMPTS")?,
+            request_rate: benchmark.req_rate,
+            random_range_ratio: ratio.unwrap_or(RANGE_RATIO),
+            template: template(recipe, job)?,
+            chat_api: benchmark
+                .env
+                .get("CLIENT_BACKEND")
+                .is_some_and(|name| name == "openai-chat"),
+            tokenizer: tokenizer(benchmark),
+        };
+        let faults = [
+            (
+                benchmark
+                    .dataset_name
+                    .as_ref()
+                    .is_some_and(|name| name != "random"),
+                "dataset_name",
+                "a sweep measures random prompts only; remove the data set, or use `type: custom`",
+            ),
+            (
+                load.num_prompts_mult == 0 || load.num_prompts == Some(0),
+                "num_prompts_mult",
+                "no request would be measured; use 1 or more",
+            ),
+            (
+                load.request_rate.is_some_and(|rate| rate < 0.0),
+                "req_rate",
+                "the rate is negative; use requests a second, or `inf`",
+            ),
+            (
+                !(0.0..=1.0).contains(&load.random_range_ratio),
+                "random_range_ratio",
+                "the ratio is out of range; use a number from 0 to 1",
+            ),
+        ];
+        match faults.into_iter().find(|(is_fault, ..)| *is_fault) {
+            Some((_, key, problem)) => Err(Refusal::new(&["benchmark", key], problem)),
+            None => Ok(load),
+        }
+    }
+}
+
+fn template(recipe: &Recipe, job: &Job) -> Result<Template, Refusal> {
+    let benchmark = &recipe.benchmark;
+    // InferenceX's single-node script applies it only where drafts have to be accepted.
+    let is_usual = benchmark.driver().is_none()
+        || job.topology.is_multinode()
+        || recipe.speculation(Role::Agg).is_some();
+    let asked = variable(benchmark, "USE_CHAT_TEMPLATE")?.or(benchmark.use_chat_template);
+    let mut names = [&benchmark.custom_tokenizer, &benchmark.tokenizer_mode]
+        .into_iter()
+        .flatten();
+    let thinks = ["SGLANG_DEFAULT_THINKING", "SGLANG_ENABLE_THINKING"]
+        .iter()
+        .any(|name| {
+            let value = benchmark.env.get(*name).or(recipe.environment.get(*name));
+            value.is_some_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()))
+        });
+    Ok(match names.any(|name| name.contains("deepseek_v4")) {
+        _ if !asked.unwrap_or(is_usual) => Template::None,
+        true if thinks => Template::DeepSeekV4Thinking,
+        true => Template::DeepSeekV4Chat,
+        false => Template::Model,
+    })
+}
+
+impl Agentic {
+    fn usual(job: &Job) -> Self {
+        // These models have a context of a million tokens.
+        let long = ["dsv4", "glm5.2", "minimaxm3", "kimik3"];
+        let is_long = long
+            .iter()
+            .any(|prefix| job.labels.model_prefix.starts_with(prefix));
+        Self {
+            dataset: format!(
+                "semianalysisai/cc-traces-weka-062126{}",
+                if is_long { "" } else { "-256k" }
+            ),
+            tokenizer: None,
+            max_context: None,
+            live_error_limit: None,
+            idle_cap: None,
+            warmup_limit: None,
+            extra_body: serde_json::Map::new(),
+        }
+    }
+
+    fn of(benchmark: &Benchmark, job: &Job) -> Result<Self, Refusal> {
+        let seconds = |name| -> Result<_, Refusal> {
+            Ok(variable(benchmark, name)?.map(|seconds: u32| Duration::from_secs(seconds.into())))
+        };
+        let loader = benchmark.env.get("WEKA_LOADER_OVERRIDE").map(|loader| {
+            let name = loader.trim_start_matches("semianalysis_").replace('_', "-");
+            format!("semianalysisai/{name}")
+        });
+        let inputs = benchmark.env.get("AIPERF_EXTRA_INPUTS");
+        let inputs = inputs
+            .into_iter()
+            .flat_map(|pairs| pairs.split_whitespace());
+        let field = |(key, value): (&str, &str)| {
+            (
+                key.to_owned(),
+                serde_json::from_str(value).unwrap_or_else(|_| value.into()),
+            )
+        };
+        Ok(Self {
+            dataset: loader.unwrap_or(Self::usual(job).dataset),
+            tokenizer: tokenizer(benchmark),
+            max_context: variable(benchmark, "MAX_MODEL_LEN")?.filter(|&length| length > 0),
+            live_error_limit: variable(benchmark, "AIPERF_LIVE_FAILED_REQUEST_THRESHOLD")?
+                .filter(|share: &f64| share.is_finite()),
+            idle_cap: seconds("AIPERF_TRACE_IDLE_GAP_CAP_SECONDS")?,
+            warmup_limit: seconds("AGENTIC_WARMUP_GRACE_PERIOD")?,
+            extra_body: inputs
+                .filter_map(|pair| pair.split_once(':'))
+                .map(field)
+                .collect(),
+        })
+    }
+}
+
+fn custom(recipe: &Recipe, job: &Job, deployment: &Deployment) -> Result<Load, Refusal> {
+    let benchmark = &recipe.benchmark;
+    let Some(command) = &benchmark.command else {
+        let problem = "a custom benchmark has nothing to run; set `benchmark.command`";
+        return Err(Refusal::new(&["benchmark", "type"], problem));
+    };
+    let argv = ["bash", "-c", command];
+    let mut process = Process::new("benchmark", Kind::Client, deployment.client_node, argv);
+    if !deployment.simulated {
+        let image = benchmark.container_image.as_ref();
+        process.image = image.or(recipe.model.container.as_ref()).cloned();
+        process.srun_options = recipe.srun_options.clone();
+    }
+    process.default_env = contract::for_client(job);
+    let mut set = |name: &str, value: Text| process.default_env.insert(name.to_owned(), value);
+    set("SERVED_MODEL_NAME", (&deployment.served_model_name).into());
+    set(
+        "SRT_FRONTEND_HOST",
+        Symbol::Host(deployment.endpoint.node).into(),
+    );
+    set(
+        "SRT_FRONTEND_PORT",
+        Symbol::Port(deployment.endpoint).into(),
+    );
+    set(
+        "SRTCTL_FRONTEND_TYPE",
+        recipe.frontend.kind.to_string().into(),
+    );
+    set("INFMAX_CONTAINER_WORKSPACE", Symbol::ProjectDir.into());
+    let urls = deployment
+        .metrics
+        .iter()
+        .map(|metrics| metrics.socket.url("http") + "/metrics");
+    set("AIPERF_SERVER_METRICS_URLS", Text::join(urls, ","));
+    for (role, _) in recipe.active_roles() {
+        let sockets = || {
+            deployment
+                .workers_of(role)
+                .filter_map(|worker| worker.control)
+        };
+        let name = role.as_str().to_uppercase();
+        let hosts = sockets().map(|socket| Symbol::Host(socket.node).into());
+        set(&format!("SRT_{name}_IPS"), Text::join(hosts, ","));
+        let addresses = sockets().map(|socket| socket.address());
+        set(&format!("SRT_{name}_ENDPOINTS"), Text::join(addresses, ","));
+    }
+    let own = recipe.environment.iter().chain(&benchmark.env);
+    process
+        .env
+        .extend(own.map(|(name, value)| (name.clone(), value.into())));
+    Ok(Load::Custom(Box::new(process)))
+}

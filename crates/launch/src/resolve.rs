@@ -1,0 +1,165 @@
+//! Finding a job's recipe, and filling it in from the job.
+
+use infersweep_config_model::recipe::{
+    EngineType, FrontendType, Recipe, RecipeFile, Resolved, Role, RoleSpec,
+};
+use infersweep_config_model::{Project, RecipeFileError, RecipeRef};
+use infersweep_matrix::{Job, Workload};
+use infersweep_source::{Finding, Findings, Place};
+
+use crate::{CANNOT_LAUNCH, MISSING_RECIPE, Options, choose};
+
+/// The folder of the blocks that recipe fragments are merged over.
+const SHARED_BLOCKS: &str = "configs/srt-recipes";
+
+/// A job's recipe as written: the variant that fits it, over the project's shared blocks, with the
+/// model and whatever else it leaves out filled in from the job.
+///
+/// `None` for a job that names no recipe, or with an error among the findings.
+pub fn resolve(
+    project: &Project,
+    job: &Job,
+    options: &Options,
+    findings: &mut Findings,
+) -> Option<Resolved> {
+    let reference = job.active_recipe()?;
+    let place = reference.place.clone();
+    let file = match read(project, job, reference, findings) {
+        Ok(file) => file?,
+        Err(error) => {
+            findings.push(unreadable(&error, place));
+            return None;
+        }
+    };
+    let variants = file.variants(reference.selector.as_deref());
+    let named_here = |finding: Finding| finding.related(place.clone(), "named here");
+    let variants = variants
+        .map_err(|errors| findings.extend(errors.into_iter().map(named_here)))
+        .ok()?;
+
+    let mut candidates = Vec::new();
+    for variant in variants {
+        let mut found = Findings::new();
+        let Some(mut recipe) = variant.read(&mut found) else {
+            findings.extend(found);
+            return None;
+        };
+        fill_workers(&mut recipe, job);
+        candidates.push((recipe, found));
+    }
+    let recipes: Vec<&Resolved> = candidates.iter().map(|(recipe, _)| recipe).collect();
+    let chosen = choose::only_fit(&recipes, job, &place).map_err(|errors| findings.extend(errors));
+    let (mut recipe, warnings) = candidates.swap_remove(chosen.ok()?);
+    findings.extend(warnings);
+    fill(&mut recipe, project, job, options);
+    Some(recipe)
+}
+
+/// The recipe of a job that has none: the simulator, in the master entry's topology.
+pub(crate) fn for_simulator(project: &Project, job: &Job, options: &Options) -> Resolved {
+    let mut recipe = Recipe::default();
+    recipe.schema = 2;
+    recipe.engine.kind = EngineType::Sim;
+    recipe.engine.served_model_name = Some(job.labels.model.clone());
+    recipe.frontend.kind = FrontendType::Sim;
+    fill_workers(&mut recipe, job);
+    fill(&mut recipe, project, job, options);
+    recipe.into()
+}
+
+fn read(
+    project: &Project,
+    job: &Job,
+    reference: &RecipeRef,
+    findings: &mut Findings,
+) -> Result<Option<RecipeFile>, RecipeFileError> {
+    let mut file = RecipeFile::parse(&project.recipe_file(reference)?, findings);
+    let scenario = match (&job.workload, job.topology.is_multinode()) {
+        (Workload::Agentic(_), _) => "agentic",
+        (Workload::Fixed(_), true) => "fixed-sequence-multi",
+        (Workload::Fixed(_), false) => "fixed-sequence-single",
+    };
+    let telemetry = job.power.gpu.then_some("telemetry-dcgm");
+    for block in telemetry.into_iter().chain([scenario]) {
+        let path = format!("{SHARED_BLOCKS}/{block}.yaml");
+        if let Some(shared) = project.tree().read_if_exists(path)? {
+            let both = file.zip(RecipeFile::parse(&shared, findings));
+            file = both.map(|(file, shared)| file.over(&shared));
+        }
+    }
+    Ok(file)
+}
+
+fn unreadable(error: &RecipeFileError, place: Place) -> Finding {
+    match error {
+        RecipeFileError::Missing { name, tried } => {
+            let message = format!("the recipe `{name}` is missing");
+            let help = format!(
+                "add it at {}, or give the checkout that has it with --recipes DIR",
+                tried.join(" or ")
+            );
+            Finding::error(MISSING_RECIPE, place, message).help(help)
+        }
+        other => Finding::error(CANNOT_LAUNCH, place, other.to_string()),
+    }
+}
+
+/// A recipe without roles takes the master entry's, and a role without a size its size.
+fn fill_workers(recipe: &mut Recipe, job: &Job) {
+    let has_roles = Role::ALL
+        .iter()
+        .any(|&role| recipe.roles.get(role).is_some());
+    for (role, worker) in job.topology.workers() {
+        if !has_roles {
+            let mut spec = RoleSpec::default();
+            spec.workers = worker.count;
+            let roles = &mut recipe.roles;
+            match role {
+                Role::Prefill => roles.prefill = Some(spec),
+                Role::Decode => roles.decode = Some(spec),
+                Role::Agg => roles.agg = Some(spec),
+            }
+        }
+        if let Some(spec) = recipe.roles.get_mut(role)
+            && (spec.nodes.is_none() || !job.topology.is_multinode())
+        {
+            spec.gpus.get_or_insert(worker.gpus_each());
+        }
+    }
+}
+
+fn fill(recipe: &mut Recipe, project: &Project, job: &Job, options: &Options) {
+    let labels = &job.labels;
+    if recipe.name.is_empty() {
+        recipe.name = job.config.clone();
+    }
+    let model = &mut recipe.model;
+    model
+        .path
+        .get_or_insert_with(|| format!("hf:{}", labels.model));
+    model.container.get_or_insert_with(|| labels.image.clone());
+    model
+        .precision
+        .get_or_insert_with(|| labels.precision.clone());
+
+    let of_cluster = options
+        .cluster
+        .as_ref()
+        .and_then(|cluster| cluster.gpus_per_node);
+    let known = of_cluster.or_else(|| project.runners().gpus_per_node(&labels.runner));
+    let single = (!job.topology.is_multinode()).then(|| job.topology.gpus());
+    recipe.resources.gpus_per_node = recipe.resources.gpus_per_node.or(known.max(single));
+
+    if !recipe.benchmark.is_custom() {
+        return;
+    }
+    let env = &mut recipe.benchmark.env;
+    if let Some(lengths) = job.workload.lengths() {
+        env.entry("ISL".into()).or_insert(lengths.isl.to_string());
+        env.entry("OSL".into()).or_insert(lengths.osl.to_string());
+    }
+    if let ([concurrency], false) = (&job.concurrencies[..], job.topology.is_multinode()) {
+        env.entry("MODEL".into()).or_insert(labels.model.clone());
+        env.entry("CONC".into()).or_insert(concurrency.to_string());
+    }
+}
