@@ -1,0 +1,235 @@
+//! From a job to its recipe, its load, or its script.
+
+use infersweep_config_model::cluster::Cluster;
+use infersweep_launch::deployment::Role;
+use infersweep_launch::{Launch, Load, Options, Plan, Template};
+use infersweep_source::{Findings, SourceFile};
+
+use crate::support::{Demo, has, line, process, simulated};
+
+fn single_node(entry: &str) -> String {
+    format!(
+        "framework: sglang\nmultinode: false\nscenarios:\n  fixed-seq-len:\n  \
+         - {{isl: 1024, osl: 128, search-space: [{entry}]}}"
+    )
+}
+
+fn disaggregated(recipe: &str) -> String {
+    format!(
+        "framework: dynamo-sglang\nmultinode: true\ndisagg: true\nkv-p2p-transfer: nixl\nscenarios:
+  fixed-seq-len:
+  - isl: 1024
+    osl: 128
+    search-space:
+    - conc-list: [4, 8]
+      srt-recipe: {recipe}
+      prefill: {{num-worker: 3, tp: 2, ep: 1, dp-attn: false}}
+      decode: {{num-worker: 1, tp: 8, ep: 8, dp-attn: true}}"
+    )
+}
+
+const VARIANTS: &str = "
+base:
+  schema: 2
+  engine: sglang
+  frontend: {type: sglang}
+  roles: {agg: {nodes: 1, gpus: 2, args: {tp-size: 2}}}
+zip_override_tp2:
+  roles: {agg: {args: {max-running-requests: [4, 8]}}}
+  benchmark: {env: {CONC: ['4', '8']}}
+override_tp4:
+  roles: {agg: {gpus: 4, args: {tp-size: 4}}}
+override_tp4_again:
+  roles: {agg: {gpus: 4, args: {tp-size: 4}}}
+";
+
+#[test]
+fn a_fragment_is_merged_over_its_shared_block_and_filled_in() {
+    let demo = Demo::new(
+        &single_node("{tp: 2, conc-list: [8], srt-recipe: r.yaml}"),
+        VARIANTS,
+    );
+    let block = "benchmark: {type: custom, command: bash /x/srt_fixed_sequence.sh}";
+    demo.write("configs/srt-recipes/fixed-sequence-single.yaml", block);
+    let plan = demo.plan(&Options::default());
+    let command = line(plan.launch.deployment(), "agg-0");
+    has(
+        &command,
+        "sglang.launch_server --model-path example/Model-7B --served-model-name Model-7B",
+    );
+    has(&command, "--port 8000");
+    has(&command, "--max-running-requests 8");
+    assert!(matches!(&plan.load, Load::FixedLength(load) if load.template == Template::None));
+    for filled in [
+        "container: example/engine:1.0",
+        "ISL: '1024'",
+        "srt_fixed_sequence.sh",
+    ] {
+        has(plan.recipe_yaml.as_ref().unwrap(), filled);
+    }
+    let json = serde_json::to_string(&plan).unwrap();
+    assert_eq!(serde_json::from_str::<Plan>(&json).unwrap(), plan);
+}
+
+#[test]
+fn no_fitting_variant_or_several_is_an_error_that_lists_them() {
+    let refusal = |entry| Demo::new(&single_node(entry), VARIANTS).refusal(&simulated());
+    let none = refusal("{tp: 2, conc-list: [16], srt-recipe: r.yaml}");
+    has(&none, "zip_override_tp2[1]: it is for concurrency 8");
+    has(&none, "override_tp4: `gpus` is 4, not 2; TP is 4, not 2");
+    let several = refusal("{tp: 4, conc-list: [16], srt-recipe: r.yaml}");
+    has(&several, "2 variants of the recipe fit");
+    has(&several, "override_tp4, override_tp4_again");
+}
+
+#[test]
+fn only_the_simulator_does_without_a_missing_recipe() {
+    let demo = Demo::new(&disaggregated("gone.yaml"), "");
+    has(demo.refusal(&Options::default()), "gone.yaml` is missing");
+    let plan = demo.plan(&simulated());
+    has(&plan.findings, "the master entry's topology is simulated");
+    let deployment = plan.launch.deployment();
+    assert_eq!(deployment.nodes, 4);
+    assert_eq!(
+        (
+            deployment.gpus(Role::Prefill),
+            deployment.gpus(Role::Decode)
+        ),
+        (6, 8)
+    );
+}
+
+#[test]
+fn the_sim_engine_needs_no_flag_and_no_roles() {
+    let demo = Demo::new(
+        &disaggregated("r.yaml"),
+        "{schema: 2, engine: sim, simulator: {speed: 3}}",
+    );
+    let options = Options {
+        sim_args: vec!["--speed".into(), "2".into()],
+        ..Options::default()
+    };
+    let plan = demo.plan(&options);
+    let deployment = plan.launch.deployment();
+    assert!(deployment.simulated);
+    has(
+        line(deployment, "prefill-2"),
+        "--gpus 2 --frontend node0:8000 --speed 2 --speed 3",
+    );
+}
+
+#[test]
+fn the_benchmark_block_gives_the_load() {
+    let load = |block: &str| {
+        let recipe = format!("{{schema: 2, benchmark: {block}}}");
+        Demo::new(&disaggregated("r.yaml"), &recipe)
+            .plans(&Options::default())
+            .remove(0)
+            .map(|plan| plan.load)
+    };
+    let Ok(Load::FixedLength(tuned)) =
+        load("{type: sa-bench, req_rate: '300', num_warmup_mult: 0}")
+    else {
+        panic!("not fixed-length");
+    };
+    assert_eq!(
+        (
+            tuned.request_rate,
+            tuned.num_warmup_mult,
+            tuned.num_prompts_mult
+        ),
+        (Some(300.0), 0, 10)
+    );
+    assert_eq!(
+        (tuned.random_range_ratio, tuned.template),
+        (0.8, Template::Model)
+    );
+
+    let Ok(Load::Custom(client)) =
+        load("{type: custom, command: 'prepare && bash srt_fixed_sequence.sh'}")
+    else {
+        panic!("not custom");
+    };
+    has(&client.default_env["CONC_LIST"], "4 8");
+    has(
+        &client.default_env["SRT_PREFILL_ENDPOINTS"],
+        "node0:7500,node0:7501,node1:7502",
+    );
+
+    has(load("{type: mmlu}").unwrap_err(), "no `mmlu` benchmark");
+    has(
+        load("{type: custom, command: bash srt_agentic.sh}").unwrap_err(),
+        "does not measure",
+    );
+    has(load("{random_range_ratio: 8}").unwrap_err(), "from 0 to 1");
+}
+
+#[test]
+fn fabric_values_and_staged_models_come_from_the_cluster() {
+    let demo = Demo::new(
+        &disaggregated("r.yaml"),
+        "schema: 2\nenvironment:\n  NCCL_IB_HCA: '@fabric.rdma-devices'",
+    );
+    let error = demo.refusal(&Options::default());
+    has(&error, "no fabric value `rdma-devices`");
+    has(&error, "r.yaml:3");
+    demo.plan(&simulated());
+
+    let text = "partition: batch\nfabric: {rdma-devices: [mlx5_0, mlx5_1]}\nmodels: {example/Model-7B: /weights/m7b}";
+    let mut findings = Findings::new();
+    let cluster = Cluster::read(&SourceFile::new("cluster.yaml", text), &mut findings);
+    assert!(cluster.is_some(), "{findings}");
+    let plan = demo.plan(&Options {
+        cluster,
+        ..Options::default()
+    });
+    let deployment = plan.launch.deployment();
+    has(
+        &process(deployment, "decode-0").env["NCCL_IB_HCA"],
+        "mlx5_0,mlx5_1",
+    );
+    has(
+        line(deployment, "decode-0"),
+        "--model-path /model --served-model-name m7b",
+    );
+}
+
+#[test]
+fn a_single_node_entry_without_a_recipe_runs_its_script() {
+    let demo = Demo::new(&single_node("{tp: 4, ep: 2, conc-list: [16]}"), "");
+    demo.write(
+        "infersweep.yaml",
+        "configs: [master.yaml]\nrunners: runners.yaml\ndialect: legacy\n",
+    );
+    let legacy = "labels:\n  cluster:lab: [lab_00]\nhardware:\n  cluster:lab: {gpus-per-node: 4, available-cpu-dram-mib: 1000}";
+    demo.write("runners.yaml", legacy);
+    has(demo.refusal(&Options::default()), "there is no script");
+    assert_eq!(demo.plan(&simulated()).launch.deployment().total_gpus(), 4);
+
+    demo.write(
+        "benchmarks/single_node/fixed_seq_len/qwen3.5_fp8_lab.sh",
+        "",
+    );
+    let Launch::Script(script) = demo.plan(&Options::default()).launch else {
+        panic!("not a script");
+    };
+    let env = &process(&script.deployment, "script").env;
+    let values = [
+        "MODEL",
+        "TP",
+        "EP_SIZE",
+        "CONC",
+        "ISL",
+        "OSL",
+        "DP_ATTENTION",
+    ]
+    .map(|name| env[name].to_string());
+    assert_eq!(
+        values,
+        ["example/Model-7B", "4", "2", "16", "1024", "128", "false"]
+    );
+    assert_eq!(
+        script.result_file,
+        format!("{}.json", env["RESULT_FILENAME"])
+    );
+}
