@@ -1,0 +1,261 @@
+//! Eval scores as the rows of `agg_eval_all.json`.
+
+mod collect;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use collect::collect_evals;
+
+use crate::fields::{Loose, OURS};
+use crate::{Error, Layout, Marks, Parallelism, Pool, Result, files};
+
+/// One task's score on one deployment, with InferenceX's field names. `tp` and `ep` are a
+/// single-node job's, and a multi-node job's prefill workers'.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(
+    missing_docs,
+    reason = "the fields that aren't documented are the labels of a record"
+)]
+#[non_exhaustive]
+pub struct EvalRow {
+    pub is_multinode: bool,
+    pub model_prefix: String,
+    pub model: String,
+    /// The runner type, in upper case.
+    pub hw: String,
+    pub framework: String,
+    pub precision: String,
+    pub spec_decoding: String,
+    pub isl: u32,
+    pub osl: u32,
+    pub tp: u32,
+    pub ep: u32,
+    pub prefill_tp: u32,
+    pub prefill_ep: u32,
+    pub prefill_num_workers: u32,
+    pub decode_tp: u32,
+    pub decode_ep: u32,
+    pub decode_num_workers: u32,
+    pub conc: u32,
+    /// `true`, `false`, or where the roles differ `prefill=…,decode=…`.
+    pub dp_attention: String,
+    pub prefill_dp_attention: String,
+    pub decode_dp_attention: String,
+    pub task: String,
+    /// The score under the strict filter; each `_se` is a standard error.
+    pub em_strict: Option<f64>,
+    pub em_strict_se: Option<f64>,
+    /// The score under the flexible filter.
+    pub em_flexible: Option<f64>,
+    pub em_flexible_se: Option<f64>,
+    /// The questions asked.
+    pub n_eff: Option<u64>,
+    /// The result file that the row was made from.
+    pub source: String,
+    /// The headline score: the strict one where there is one.
+    pub score: Option<f64>,
+    /// `em_strict`, `accuracy` or `em_flexible`.
+    pub score_name: Option<String>,
+    pub score_se: Option<f64>,
+    /// Whether the score is real.
+    #[serde(flatten)]
+    pub marks: Marks,
+    /// Where in a run the row comes from.
+    #[serde(
+        rename = "infersweep",
+        default,
+        skip_serializing_if = "EvalOrigin::is_unknown"
+    )]
+    pub origin: EvalOrigin,
+}
+
+/// What a run knows of an eval, and InferenceX's files don't.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct EvalOrigin {
+    /// The key of the master config.
+    pub config: Option<String>,
+    /// The job's folder.
+    pub job: Option<String>,
+}
+
+impl EvalOrigin {
+    fn is_unknown(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+impl EvalRow {
+    /// Reads an `agg_eval_all.json` of any version.
+    pub fn read_all(path: &Path) -> Result<Vec<Self>> {
+        Self::all_in(path, &files::json(path)?)
+    }
+
+    pub(crate) fn all_in(path: &Path, json: &Value) -> Result<Vec<Self>> {
+        let rows = json
+            .as_array()
+            .filter(|rows| rows.iter().all(|row| row["task"].is_string()));
+        let rows = rows
+            .ok_or_else(|| Error::content(path, "not a list of eval rows, each with a `task`"))?;
+        Ok(rows.iter().map(Self::of_fields).collect())
+    }
+
+    /// From a row, or from a `meta_env.json`, which has a row's labels and no scores.
+    fn of_fields(fields: &Value) -> Self {
+        let word = |keys: &[&str]| keys.iter().find_map(|key| fields[*key].word());
+        let label = |keys: &[&str]| word(keys).unwrap_or_else(|| "unknown".into());
+        let size = |keys: &[&str]| {
+            keys.iter()
+                .find_map(|key| fields[*key].count())
+                .unwrap_or(1)
+        };
+        let count = |key: &str| fields[key].count().unwrap_or(0);
+        let attention = |key: &str| {
+            word(&[key, "dp_attention"])
+                .unwrap_or_else(|| "none".into())
+                .to_lowercase()
+        };
+        let is_multinode = fields["is_multinode"].flag().unwrap_or(false);
+        let (prefill, decode) = (
+            attention("prefill_dp_attention"),
+            attention("decode_dp_attention"),
+        );
+        Self {
+            is_multinode,
+            model_prefix: label(&["infmax_model_prefix", "model_prefix"]),
+            model: label(&["model"]),
+            hw: label(&["hw"]).to_uppercase(),
+            framework: label(&["framework"]).to_lowercase(),
+            precision: label(&["precision"]).to_lowercase(),
+            spec_decoding: label(&["spec_decoding"]),
+            isl: count("isl"),
+            osl: count("osl"),
+            tp: size(&["tp", "prefill_tp"]),
+            ep: size(&["ep", "prefill_ep"]),
+            prefill_tp: size(&["prefill_tp", "tp"]),
+            prefill_ep: size(&["prefill_ep", "ep"]),
+            prefill_num_workers: size(&["prefill_num_workers"]),
+            decode_tp: size(&["decode_tp", "tp"]),
+            decode_ep: size(&["decode_ep", "ep"]),
+            decode_num_workers: size(&["decode_num_workers"]),
+            conc: count("conc"),
+            dp_attention: match (is_multinode, prefill == decode) {
+                (false, _) => attention("dp_attention"),
+                (true, true) => prefill.clone(),
+                (true, false) => format!("prefill={prefill},decode={decode}"),
+            },
+            prefill_dp_attention: prefill,
+            decode_dp_attention: decode,
+            task: label(&["task"]),
+            em_strict: fields["em_strict"].number(),
+            em_strict_se: fields["em_strict_se"].number(),
+            em_flexible: fields["em_flexible"].number(),
+            em_flexible_se: fields["em_flexible_se"].number(),
+            n_eff: fields["n_eff"].count(),
+            source: word(&["source"]).unwrap_or_default(),
+            score: fields["score"].number(),
+            score_name: word(&["score_name"]),
+            score_se: fields["score_se"].number(),
+            marks: Marks::default().with_those_of(fields),
+            origin: EvalOrigin {
+                config: fields[OURS]["config"].word(),
+                job: fields[OURS]["job"].word(),
+            },
+        }
+    }
+
+    /// The lowest of the row's scores, with its standard error. Every filter must reach the
+    /// threshold, so this is the one that is judged.
+    pub fn lowest(&self) -> Option<(f64, Option<f64>)> {
+        [
+            (self.score, self.score_se),
+            (self.em_strict, self.em_strict_se),
+            (self.em_flexible, self.em_flexible_se),
+        ]
+        .into_iter()
+        .filter_map(|(score, error)| Some((score?, error)))
+        .min_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    /// The config's key, or for InferenceX's own files one made of the labels.
+    pub fn name(&self) -> String {
+        self.origin.config.clone().unwrap_or_else(|| self.labels())
+    }
+
+    pub(crate) fn labels(&self) -> String {
+        let Self {
+            model_prefix,
+            precision,
+            hw,
+            framework,
+            spec_decoding,
+            ..
+        } = self;
+        let name = format!(
+            "{model_prefix}-{precision}-{}-{framework}",
+            hw.to_lowercase()
+        );
+        match spec_decoding.as_str() {
+            "none" | "unknown" => name,
+            method => format!("{name}-{method}"),
+        }
+    }
+
+    /// The workers, as far as a row describes them.
+    pub fn layout(&self) -> Layout {
+        let pool = |workers, tp, ep, attention: &str| {
+            Pool::new(
+                workers,
+                Parallelism {
+                    tp,
+                    ep,
+                    pp: 1,
+                    dcp: 1,
+                    pcp: 1,
+                    dp_attention: attention == "true",
+                },
+            )
+        };
+        if !self.is_multinode {
+            return Layout::Single(pool(1, self.tp, self.ep, &self.dp_attention));
+        }
+        Layout::multi(
+            pool(
+                self.prefill_num_workers,
+                self.prefill_tp,
+                self.prefill_ep,
+                &self.prefill_dp_attention,
+            ),
+            pool(
+                self.decode_num_workers,
+                self.decode_tp,
+                self.decode_ep,
+                &self.decode_dp_attention,
+            ),
+        )
+    }
+}
+
+/// An eval and the score that it had to reach.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct JudgedEval {
+    /// The eval.
+    pub row: EvalRow,
+    /// What every filter must reach.
+    pub threshold: f64,
+    /// The folder that the row's `source` is relative to.
+    pub(crate) base: PathBuf,
+}
+
+impl JudgedEval {
+    /// Whether there is a score, and every filter reached the threshold.
+    pub fn passed(&self) -> bool {
+        self.row
+            .lowest()
+            .is_some_and(|(score, _)| score >= self.threshold)
+    }
+}

@@ -1,0 +1,398 @@
+//! One HTML file that works offline. All of it reads without its script, which adds hover, filters
+//! and sorting.
+
+mod axis;
+mod plot;
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Write};
+
+use super::Report;
+use super::sections::Section;
+use super::tables::{self, POINT_HEADERS, PROBLEMS};
+use crate::table::{Cell, Table};
+use crate::{Doubt, Marks, prices};
+use plot::{Measure, Plot};
+
+/// Markers as path steps from their centres, so that series differ without colour.
+const SHAPES: [&str; 7] = [
+    "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0",
+    "m-4-4h8v8h-8z",
+    "m0-5.5l5 9h-10z",
+    "m0-5.5l5.5 5.5-5.5 5.5-5.5-5.5z",
+    "m0 5.5l5-9h-10z",
+    "m-1.7-5h3.4v3.3h3.3v3.4h-3.3v3.3h-3.4v-3.3h-3.3v-3.4h3.3z",
+    "m5.5 0l-9 5v-10z",
+];
+const CROSS: &str = "m-4-4l8 8m0-8l-8 8";
+const COLOURS: usize = 8;
+const DASHES: usize = 5;
+
+/// A longer list of problems is folded, below its first rows.
+const MAX_PROBLEMS_SHOWN: usize = 12;
+
+/// Text in an element or a quoted attribute.
+struct Escaped<'a>(&'a str);
+
+impl Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.chars().try_for_each(|c| match c {
+            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(c)),
+            _ => f.write_char(c),
+        })
+    }
+}
+
+/// How a series is drawn. It displays as the attributes of the series' elements.
+#[derive(Clone, Copy)]
+struct Look {
+    /// Unique in the page.
+    id: usize,
+    /// Its place in its section.
+    rank: usize,
+}
+
+impl Look {
+    fn shape(self) -> &'static str {
+        SHAPES[self.rank % SHAPES.len()]
+    }
+}
+
+impl Display for Look {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            r#"class="series c{} d{}" data-s="{}""#,
+            self.rank % COLOURS,
+            self.rank % DASHES,
+            self.id
+        )
+    }
+}
+
+impl Report {
+    /// The whole report as one page.
+    pub fn html(&self) -> String {
+        let mut out = String::new();
+        // Writing to a string can't fail.
+        let _ = self.write_page(&mut out);
+        out
+    }
+
+    fn write_page(&self, out: &mut String) -> fmt::Result {
+        let sections = self.sections();
+        write!(
+            out,
+            include_str!("head.html"),
+            style = include_str!("page.css")
+        )?;
+        self.write_header(out)?;
+        self.write_problems(out)?;
+        if !sections.is_empty() {
+            out.push_str(include_str!("filters.html"));
+        }
+        let mut first_id = 0;
+        for section in &sections {
+            let looks: Vec<_> = (0..section.series.len())
+                .map(|rank| Look {
+                    id: first_id + rank,
+                    rank,
+                })
+                .collect();
+            first_id += looks.len();
+            self.write_section(out, section, &looks)?;
+        }
+        if !self.evals.is_empty() {
+            out.push_str("<section><h2>Evals</h2>\n<p class=\"aside\">Scores with their standard errors. Every filter must reach the threshold.</p>");
+            let failed = |row: usize| {
+                if self.evals[row].passed() {
+                    ""
+                } else {
+                    r#" class="bad""#
+                }
+                .to_owned()
+            };
+            write_table(out, "evals", &self.eval_table(), failed)?;
+            out.push_str("</section>\n");
+        }
+        self.write_footer(out)?;
+        writeln!(
+            out,
+            "<div id=\"tip\" role=\"tooltip\" hidden></div>\n<script>\n{}</script>\n</body>\n</html>",
+            include_str!("page.js")
+        )
+    }
+
+    fn write_header(&self, out: &mut String) -> fmt::Result {
+        write!(
+            out,
+            "<header><h1>infersweep report</h1><p>{}",
+            self.counts()
+        )?;
+        for trouble in self.troubles() {
+            write!(out, r#" <strong class="tag bad">{trouble}</strong>"#)?;
+        }
+        out.push_str("</p></header>\n");
+        let marks = self.points.iter().map(|point| point.setup.marks);
+        let marks: Vec<Marks> = marks
+            .chain(self.evals.iter().map(|eval| eval.row.marks))
+            .collect();
+        let simulated = "<strong>Simulated</strong> results come from a model of an engine, and predict no real hardware. ";
+        let quick = "<strong>Quick</strong> results are of a cut-down load: shorter than their stated lengths, with fewer requests.";
+        let simulated = if marks.iter().any(|marks| marks.simulated) {
+            simulated
+        } else {
+            ""
+        };
+        let quick = if marks.iter().any(|marks| marks.quick) {
+            quick
+        } else {
+            ""
+        };
+        if simulated.len() + quick.len() > 0 {
+            writeln!(out, r#"<p class="notice">{simulated}{quick}</p>"#)?;
+        }
+        Ok(())
+    }
+
+    fn write_problems(&self, out: &mut String) -> fmt::Result {
+        let mut table = self.problem_table();
+        if table.rows.is_empty() {
+            return Ok(());
+        }
+        write!(out, r#"<section class="problems"><h2>{PROBLEMS}</h2>"#)?;
+        let rest = table
+            .rows
+            .split_off(table.rows.len().min(MAX_PROBLEMS_SHOWN));
+        write_table(out, "prose", &table, |_| String::new())?;
+        if !rest.is_empty() {
+            write!(out, "<details><summary>{} more</summary>", rest.len())?;
+            write_table(
+                out,
+                "prose",
+                &Table {
+                    rows: rest,
+                    ..table
+                },
+                |_| String::new(),
+            )?;
+            out.push_str("</details>");
+        }
+        for gap in &self.gaps {
+            if let Some(failure) = gap
+                .failure
+                .as_deref()
+                .filter(|failure| failure.trim_end().contains('\n'))
+            {
+                let (job, failure) = (Escaped(&gap.job), Escaped(failure));
+                writeln!(
+                    out,
+                    "<details><summary>Why {job} failed</summary><pre>{failure}</pre></details>"
+                )?;
+            }
+        }
+        writeln!(out, "</section>")
+    }
+
+    fn write_section(&self, out: &mut String, section: &Section, looks: &[Look]) -> fmt::Result {
+        let (model, lengths) = (Escaped(section.model), section.lengths());
+        write!(
+            out,
+            r#"<section class="load" data-model="{model}" data-load="{lengths}"><h2>{model} <span>{lengths}</span>"#
+        )?;
+        if let Some(marks) = section.marks.label() {
+            write!(out, r#" <strong class="tag">{marks}</strong>"#)?;
+        }
+        out.push_str("</h2>\n");
+        write_legend(out, section, looks)?;
+        out.push_str("<div class=\"plots\">\n");
+        let second = if section.lengths.is_some() {
+            Measure::Latency
+        } else {
+            Measure::E2eInteractivity
+        };
+        let plots = [
+            (Measure::Interactivity, Measure::Throughput),
+            (second, Measure::Throughput),
+        ];
+        let derived = [Measure::Cost, Measure::PerMegawatt, Measure::Energy]
+            .map(|y| (Measure::Interactivity, y));
+        for (x, y) in plots.into_iter().chain(derived) {
+            Plot::new(section, &self.prices, x, y)
+                .iter()
+                .try_for_each(|plot| plot.write(out, looks))?;
+        }
+        out.push_str("</div>\n");
+        let best = self.best_table(section);
+        if !best.rows.is_empty() {
+            out.push_str("<h3>Best set-up at each speed <small>of all configs, whatever the filters</small></h3>");
+            write_table(out, "best", &best, |_| String::new())?;
+        }
+        self.write_points(out, section, looks)?;
+        writeln!(out, "</section>")
+    }
+
+    /// The script takes a point's tooltip from its row here.
+    fn write_points(&self, out: &mut String, section: &Section, looks: &[Look]) -> fmt::Result {
+        let more = [
+            "Cache ceiling",
+            "E2E tok/s/user",
+            "$/M tok",
+            "tok/s/MW",
+            "Notes",
+        ];
+        let (mut rows, mut attributes) = (Vec::new(), Vec::new());
+        for (series, look) in section.series.iter().zip(looks) {
+            let frontier = series.main_frontier();
+            for (index, point) in &series.points {
+                let more = vec![
+                    Cell::percent(point.theoretical_cache_hit_rate),
+                    Cell::figure(point.e2e_interactivity),
+                    Cell::figure(self.prices.cost(point)),
+                    Cell::figure(self.prices.tokens_per_megawatt(point)),
+                    tables::notes(point, frontier.contains(index)),
+                ];
+                rows.push(
+                    [
+                        vec![Cell::text(&series.name)],
+                        tables::point_cells(point),
+                        more,
+                    ]
+                    .concat(),
+                );
+                let mut row = format!(r#" id="p{index}" data-s="{}""#, look.id);
+                match (
+                    point.doubts.is_empty(),
+                    frontier.contains(index) || !point.is_usable(),
+                ) {
+                    (true, true) => {}
+                    (true, false) => row.push_str(r#" class="off""#),
+                    (false, true) => row.push_str(r#" class="bad""#),
+                    (false, false) => row.push_str(r#" class="bad off""#),
+                }
+                if !point.warnings.is_empty() {
+                    write!(row, r#" title="{}""#, Escaped(&point.warnings.join("\n")))?;
+                }
+                attributes.push(row);
+            }
+        }
+        out.push_str("<h3>All points <small>latencies and speeds are medians</small></h3>");
+        let table = Table::new(&[&["Config"][..], &POINT_HEADERS, &more].concat(), rows);
+        write_table(out, "points", &table, |row| attributes[row].clone())
+    }
+
+    fn write_footer(&self, out: &mut String) -> fmt::Result {
+        let setups = self.points.iter().map(|point| &point.setup);
+        let hardware: BTreeSet<_> = setups
+            .flat_map(|setup| {
+                setup
+                    .layout
+                    .pools()
+                    .map(|pool| pool.hardware.as_ref().unwrap_or(&setup.hardware))
+            })
+            .collect();
+        let rows = hardware.into_iter().map(|hardware| {
+            let [price, power] =
+                [self.prices.price(hardware), self.prices.kilowatts(hardware)].map(Cell::figure);
+            vec![
+                Cell::text(hardware),
+                price,
+                power,
+                Cell::text(self.prices.basis(hardware)),
+            ]
+        });
+        out.push_str("<footer>");
+        if !self.points.is_empty() {
+            out.push_str("<h2>Prices</h2><p class=\"aside\">Cost and megawatts count tokens in and out, with every GPU busy. \
+                The kilowatts are provisioned, not measured. <code>infersweep report --price GPU=USD --kw GPU=KW</code> sets your own.</p>");
+            write_table(
+                out,
+                "prices",
+                &Table::new(&["Hardware", "$ per GPU-hour", "kW per GPU", "Price"], rows),
+                |_| String::new(),
+            )?;
+        }
+        write!(
+            out,
+            r#"<p class="aside">Made by infersweep {}."#,
+            env!("CARGO_PKG_VERSION")
+        )?;
+        let clients: BTreeSet<_> = self
+            .points
+            .iter()
+            .filter_map(|point| point.client.as_deref())
+            .collect();
+        if !clients.is_empty() {
+            write!(
+                out,
+                " Measured by {}.",
+                Escaped(&Vec::from_iter(clients).join(", "))
+            )?;
+        }
+        writeln!(out, "</p></footer>")
+    }
+}
+
+fn write_legend(out: &mut String, section: &Section, looks: &[Look]) -> fmt::Result {
+    out.push_str("<ul class=\"legend\">\n");
+    for (series, look) in section.series.iter().zip(looks) {
+        let Some((_, first)) = series.points.first() else {
+            continue;
+        };
+        let setup = &first.setup;
+        write!(out, "<li {look}")?;
+        let facets = [
+            ("gpu", &prices::kind(&setup.hardware)),
+            ("framework", &setup.framework),
+            ("precision", &setup.precision),
+        ];
+        for (facet, value) in facets {
+            write!(out, r#" data-{facet}="{}""#, Escaped(value))?;
+        }
+        let (image, shape, name) = (Escaped(&setup.image), look.shape(), Escaped(&series.name));
+        writeln!(
+            out,
+            r#" title="{image}"><button aria-pressed="true"><svg viewBox="0 0 40 14" aria-hidden="true"><polyline points="0,7 40,7"/><path d="M20 7{shape}"/></svg>{name}</button></li>"#
+        )?;
+    }
+    out.push_str("</ul>\n<p class=\"aside\">Lines join each config's Pareto frontier, and hollow markers are off it. Numbers are concurrencies.");
+    if section
+        .points()
+        .any(|point| point.doubts.contains(&Doubt::ClientBound))
+    {
+        out.push_str(" A ring marks a client-bound point.");
+    }
+    if section.points().any(|point| !point.is_usable()) {
+        out.push_str(" A cross marks a failed or partial point, which is on no frontier.");
+    }
+    writeln!(out, "</p>")
+}
+
+fn write_table(
+    out: &mut String,
+    class: &str,
+    table: &Table,
+    attributes: impl Fn(usize) -> String,
+) -> fmt::Result {
+    let align = |column| {
+        if table.is_numeric(column) {
+            r#" class="n""#
+        } else {
+            ""
+        }
+    };
+    let aligns: Vec<_> = (0..table.headers.len()).map(align).collect();
+    write!(out, r#"<div class="scroll {class}"><table><thead><tr>"#)?;
+    for (header, align) in table.headers.iter().zip(&aligns) {
+        write!(out, r#"<th scope="col"{align}>{header}</th>"#)?;
+    }
+    out.push_str("</tr></thead><tbody>\n");
+    for (number, row) in table.rows.iter().enumerate() {
+        write!(out, "<tr{}>", attributes(number))?;
+        for (cell, align) in row.iter().zip(&aligns) {
+            write!(out, "<td{align}>{}</td>", Escaped(&cell.text))?;
+        }
+        out.push_str("</tr>\n");
+    }
+    writeln!(out, "</tbody></table></div>")
+}

@@ -1,0 +1,205 @@
+//! A run directory: what was planned, what came of it, and what did not.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    Collected, Error, EvalRow, Prices, Record, Report, Result, Setup, collect_evals, files,
+};
+
+const FORMAT: u64 = 1;
+pub(crate) const PLAN_FILE: &str = "plan.json";
+
+/// What a run set out to measure: all that its report needs besides the `agg_*` files.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Plan {
+    format: u64,
+    /// Its jobs.
+    pub jobs: Vec<PlannedJob>,
+    /// The project's own prices.
+    #[serde(default)]
+    pub prices: Prices,
+}
+
+/// One job of a [`Plan`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedJob {
+    /// Its folder under `jobs/`.
+    pub name: String,
+    /// What it measures.
+    pub setup: Setup,
+    /// Its points; none if it only runs evals.
+    pub concurrencies: Vec<u32>,
+    /// Its evals, one for each row that it should give.
+    pub evals: Vec<PlannedEval>,
+    /// Why it failed or was cancelled. The first line is the summary.
+    pub failure: Option<String>,
+}
+
+/// One eval of a [`PlannedJob`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlannedEval {
+    /// The task's name, as result files have it.
+    pub task: String,
+    /// What every filter must reach.
+    pub threshold: f64,
+}
+
+/// A job that failed, or that has not given all that was planned.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Gap {
+    /// The job's folder.
+    pub job: String,
+    /// What it measures.
+    pub setup: Setup,
+    /// The points without a record.
+    pub concurrencies: Vec<u32>,
+    /// The tasks without a score.
+    pub evals: Vec<String>,
+    /// Why it failed; `None` if it has simply not finished.
+    pub failure: Option<String>,
+}
+
+impl Plan {
+    /// A plan with the built-in prices.
+    pub fn new(jobs: Vec<PlannedJob>) -> Self {
+        Self {
+            format: FORMAT,
+            jobs,
+            prices: Prices::default(),
+        }
+    }
+
+    /// Writes `plan.json`, after which the directory can be reported on at any time.
+    pub fn write(&self, run_dir: &Path) -> Result<()> {
+        files::write_json(&run_dir.join(PLAN_FILE), self)
+    }
+
+    pub(crate) fn read(run_dir: &Path) -> Result<Self> {
+        let path = run_dir.join(PLAN_FILE);
+        let json: Value = files::json(&path)?;
+        if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT) {
+            let problem = format!(
+                "format {format} is newer than this infersweep reads ({FORMAT}); upgrade it"
+            );
+            return Err(Error::content(&path, problem));
+        }
+        serde_json::from_value(json).map_err(|error| Error::content(&path, error))
+    }
+
+    /// The results in the jobs' folders. A file that can't be read fails its job and no other.
+    pub(crate) fn gather(&mut self, run_dir: &Path) -> Collected {
+        let mut all = Collected::default();
+        for job in &mut self.jobs {
+            let dir = run_dir.join("jobs").join(&job.name);
+            if !dir.is_dir() {
+                continue;
+            }
+            let mut problems = Vec::new();
+            let mut records = Vec::new();
+            for path in files::list(&dir).unwrap_or_default() {
+                if files::name(&path).starts_with("agg_") && files::name(&path).ends_with(".json") {
+                    match Record::read(&path) {
+                        Ok(record) => records.push(record.of_job(&job.name)),
+                        Err(error) => problems.push(error.to_string()),
+                    }
+                }
+            }
+            records.sort_by_key(|record| record.point().conc);
+            all.records.extend(records);
+            match collect_evals(&dir) {
+                Ok(rows) => all
+                    .evals
+                    .extend(rows.into_iter().map(|row| job.claim(row, run_dir))),
+                Err(error) => problems.push(error.to_string()),
+            }
+            if !problems.is_empty() {
+                problems.splice(0..0, job.failure.take());
+                job.failure = Some(problems.join("\n"));
+            }
+        }
+        all
+    }
+
+    pub(crate) fn gaps(&self, found: &Collected) -> Vec<Gap> {
+        let points = found.records.iter().map(Record::point);
+        let points: HashSet<_> = points
+            .filter_map(|point| Some((point.job.as_deref()?, point.conc)))
+            .collect();
+        let mut scored = HashMap::<_, usize>::new();
+        for row in &found.evals {
+            *scored
+                .entry((row.origin.job.as_deref(), row.task.as_str()))
+                .or_default() += 1;
+        }
+        let mut gaps = Vec::new();
+        for job in &self.jobs {
+            let mut concurrencies = job.concurrencies.clone();
+            concurrencies.retain(|conc| !points.contains(&(job.name.as_str(), *conc)));
+            let mut evals = Vec::new();
+            for PlannedEval { task, .. } in &job.evals {
+                match scored.get_mut(&(Some(job.name.as_str()), task.as_str())) {
+                    Some(left @ 1..) => *left -= 1,
+                    _ => evals.push(task.clone()),
+                }
+            }
+            if job.failure.is_some() || !concurrencies.is_empty() || !evals.is_empty() {
+                let (setup, failure) = (job.setup.clone(), job.failure.clone());
+                gaps.push(Gap {
+                    job: job.name.clone(),
+                    setup,
+                    concurrencies,
+                    evals,
+                    failure,
+                });
+            }
+        }
+        gaps
+    }
+
+    pub(crate) fn threshold(&self, row: &EvalRow) -> Option<f64> {
+        let job = self
+            .jobs
+            .iter()
+            .find(|job| Some(&job.name) == row.origin.job.as_ref())?;
+        Some(
+            job.evals
+                .iter()
+                .find(|eval| eval.task == row.task)?
+                .threshold,
+        )
+    }
+}
+
+impl PlannedJob {
+    fn claim(&self, mut row: EvalRow, run_dir: &Path) -> EvalRow {
+        if let Ok(inside) = Path::new(&row.source).strip_prefix(run_dir) {
+            row.source = inside.to_string_lossy().into_owned();
+        }
+        row.origin.job = Some(self.name.clone());
+        row.origin.config.clone_from(&self.setup.config);
+        row.marks.simulated |= self.setup.marks.simulated;
+        row.marks.quick |= self.setup.marks.quick;
+        row
+    }
+}
+
+/// Writes a run's `plan.json`, `agg_bmk.json`, `agg_eval_all.json` and `report.html`.
+///
+/// Records are the `agg_*.json` in each `jobs/<name>/`. Evals are in that folder or one of its own.
+pub fn collect_run(run_dir: &Path, plan: &Plan) -> Result<Report> {
+    plan.write(run_dir)?;
+    let mut plan = plan.clone();
+    let found = plan.gather(run_dir);
+    found.write_records(run_dir, "bmk")?;
+    found.write_evals(run_dir, "all")?;
+    let mut report = Report::default();
+    report.add(run_dir, run_dir, found, Some(plan));
+    files::write(&run_dir.join("report.html"), &report.html())?;
+    Ok(report)
+}

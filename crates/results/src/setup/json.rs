@@ -1,0 +1,218 @@
+//! A set-up as the fields of InferenceX's files.
+
+use serde_json::{Value, json};
+
+use super::{Component, Layout, Marks, Parallelism, Pool, Setup, Workload};
+use crate::fields::{Loose, OURS, Object, extend};
+
+const AGENTIC: &str = "agentic-coding";
+
+impl Setup {
+    /// The fields of a record that say what was measured.
+    pub(crate) fn record_fields(&self, conc: u32) -> Object {
+        let mut fields = Object::new();
+        let labels = json!({
+            "hw": self.hardware, "conc": conc, "image": self.image, "model": self.model,
+            "infmax_model_prefix": self.model_prefix, "framework": self.framework,
+            "precision": self.precision, "spec_decoding": self.spec_decoding,
+            "disagg": self.disagg, "recipe_fingerprint": self.recipe_fingerprint,
+        });
+        extend(&mut fields, labels);
+        extend(&mut fields, json!(self.marks));
+        let workload = match &self.workload {
+            Workload::Fixed { isl, osl } => json!({"isl": isl, "osl": osl}),
+            Workload::Agentic {
+                kv_offloading,
+                kv_offload_backend,
+                cpu_dram_gb,
+            } => json!({
+                "scenario_type": AGENTIC, "kv_offloading": kv_offloading,
+                "kv_offload_backend": kv_offload_backend, "allocated_cpu_dram_gb": cpu_dram_gb,
+            }),
+        };
+        extend(&mut fields, workload);
+        fields.extend(
+            self.router
+                .iter()
+                .map(|router| ("router".into(), json!(router))),
+        );
+        fields.extend(
+            self.kv_p2p_transfer
+                .iter()
+                .map(|how| ("kv_p2p_transfer".into(), json!(how))),
+        );
+        fields.insert(
+            "is_multinode".into(),
+            json!(matches!(self.layout, Layout::Multi { .. })),
+        );
+        let quoted = |flag: bool| json!(flag.to_string());
+        match &self.layout {
+            Layout::Single(pool) => put_sizes(&mut fields, "", pool.parallelism, quoted),
+            Layout::Multi { prefill, decode } => {
+                if self.workload.lengths().is_none() {
+                    let (p, d) = (prefill.parallelism, decode.parallelism);
+                    let both = json!({
+                        "tp": p.tp.saturating_add(d.tp), "ep": p.ep.max(d.ep),
+                        "dp_attention": quoted(p.dp_attention || d.dp_attention),
+                    });
+                    extend(&mut fields, both);
+                }
+                for (role, pool) in [("prefill", prefill), ("decode", decode)] {
+                    put_sizes(&mut fields, &format!("{role}_"), pool.parallelism, quoted);
+                    fields.insert(format!("{role}_num_workers"), json!(pool.workers));
+                    fields.insert(format!("num_{role}_gpu"), json!(pool.gpus));
+                    fields.extend(
+                        pool.hardware
+                            .iter()
+                            .map(|hw| (format!("{role}_hw"), json!(hw))),
+                    );
+                }
+            }
+        }
+        fields
+    }
+
+    /// The content of the `meta_env.json` that lies beside an eval's results.
+    pub fn eval_meta(&self, conc: u32) -> serde_json::Map<String, Value> {
+        let (prefill, decode) = match &self.layout {
+            Layout::Single(pool) => (pool, pool),
+            Layout::Multi { prefill, decode } => (prefill, decode),
+        };
+        let mut fields = Object::new();
+        let labels = json!({
+            "is_multinode": matches!(self.layout, Layout::Multi { .. }),
+            "framework": self.framework, "precision": self.precision,
+            "spec_decoding": self.spec_decoding, "recipe_fingerprint": self.recipe_fingerprint,
+            "conc": conc,
+        });
+        extend(&mut fields, labels);
+        put_sizes(&mut fields, "", prefill.parallelism, Value::Bool);
+        for (role, pool) in [("prefill_", prefill), ("decode_", decode)] {
+            put_sizes(&mut fields, role, pool.parallelism, Value::Bool);
+            fields.insert(format!("{role}num_workers"), json!(pool.workers));
+        }
+        let (isl, osl) = self.workload.lengths().unwrap_or_default();
+        let labels = json!({
+            "model": self.model, "infmax_model_prefix": self.model_prefix, "hw": self.hardware,
+            "isl": isl.to_string(), "osl": osl.to_string(),
+        });
+        extend(&mut fields, labels);
+        extend(&mut fields, json!(self.marks));
+        fields.extend(
+            self.config
+                .iter()
+                .map(|config| (OURS.into(), json!({"config": config}))),
+        );
+        fields
+    }
+
+    /// Reads a record of any version, or names the field that it lacks.
+    pub(crate) fn of_record(row: &Value) -> Result<Self, String> {
+        let word = |key: &str| row[key].word();
+        let need = |key: &str| {
+            row[key]
+                .count()
+                .ok_or_else(|| format!("`{key}` is not a whole number"))
+        };
+        let component = |key: &str| {
+            let name = row[key]["name"].word().or_else(|| word(key))?;
+            Some(Component {
+                name,
+                version: row[key]["version"].word(),
+            })
+        };
+        let hardware = word("hw").ok_or("`hw` is missing")?;
+        let workload = if word("scenario_type").as_deref() == Some(AGENTIC) {
+            Workload::Agentic {
+                kv_offloading: word("kv_offloading").unwrap_or_else(|| "none".into()),
+                kv_offload_backend: component("kv_offload_backend"),
+                cpu_dram_gb: row["allocated_cpu_dram_gb"].count().unwrap_or(0),
+            }
+        } else {
+            Workload::Fixed {
+                isl: need("isl")?,
+                osl: need("osl")?,
+            }
+        };
+        let layout = if row["is_multinode"]
+            .flag()
+            .unwrap_or(row.get("prefill_tp").is_some())
+        {
+            need("prefill_tp")?;
+            Layout::multi(Pool::of_row(row, "prefill"), Pool::of_row(row, "decode"))
+        } else {
+            need("tp")?;
+            let stated = Pool::new(1, sizes(row, ""));
+            Layout::Single(Pool {
+                workers: row[OURS]["workers"].count().unwrap_or(stated.workers),
+                gpus: row[OURS]["gpus"].count().unwrap_or(stated.gpus),
+                ..stated
+            })
+        };
+        let model = word("model").unwrap_or_default();
+        Ok(Self {
+            config: row[OURS]["config"].word(),
+            hardware,
+            image: word("image").unwrap_or_default(),
+            model_prefix: word("infmax_model_prefix").unwrap_or_else(|| model.clone()),
+            model,
+            framework: word("framework").unwrap_or_default(),
+            precision: word("precision").unwrap_or_default(),
+            spec_decoding: word("spec_decoding").unwrap_or_else(|| "none".into()),
+            disagg: row["disagg"].flag().unwrap_or(false),
+            recipe_fingerprint: word("recipe_fingerprint").unwrap_or_default(),
+            router: component("router"),
+            kv_p2p_transfer: word("kv_p2p_transfer"),
+            workload,
+            layout,
+            marks: Marks::default().with_those_of(row),
+        })
+    }
+}
+
+impl Pool {
+    fn of_row(row: &Value, role: &str) -> Self {
+        let workers = row[format!("{role}_num_workers")].count().unwrap_or(1);
+        let stated = Self::new(workers, sizes(row, &format!("{role}_")));
+        Self {
+            gpus: row[format!("num_{role}_gpu")]
+                .count()
+                .unwrap_or(stated.gpus),
+            hardware: row[format!("{role}_hw")].word(),
+            ..stated
+        }
+    }
+}
+
+fn sizes(row: &Value, prefix: &str) -> Parallelism {
+    let size = |name: &str| row[format!("{prefix}{name}")].count().unwrap_or(1);
+    Parallelism {
+        tp: size("tp"),
+        pp: size("pp"),
+        dcp: size("dcp_size"),
+        pcp: size("pcp_size"),
+        ep: size("ep"),
+        dp_attention: row[format!("{prefix}dp_attention")].flag().unwrap_or(false),
+    }
+}
+
+fn put_sizes(fields: &mut Object, prefix: &str, sizes: Parallelism, flag: fn(bool) -> Value) {
+    let Parallelism {
+        tp,
+        pp,
+        dcp,
+        pcp,
+        ep,
+        dp_attention,
+    } = sizes;
+    for (name, size) in [
+        ("tp", tp),
+        ("pp", pp),
+        ("dcp_size", dcp),
+        ("pcp_size", pcp),
+        ("ep", ep),
+    ] {
+        fields.insert(format!("{prefix}{name}"), json!(size));
+    }
+    fields.insert(format!("{prefix}dp_attention"), flag(dp_attention));
+}

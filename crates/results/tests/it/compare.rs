@@ -1,0 +1,141 @@
+use infersweep_results::{Comparison, Flips, Plan, PlannedJob, Record, Report, collect_run};
+use serde_json::json;
+
+use crate::fixtures::{raw, record, single, write, write_eval};
+
+fn report(records: impl IntoIterator<Item = Record>) -> Report {
+    Report::of(records.into_iter().collect(), Vec::new())
+}
+
+/// One run for each throughput.
+fn repeated(throughputs: &[f64]) -> Report {
+    let dir = tempfile::tempdir().unwrap();
+    let file = |(run, throughput): (usize, &f64)| {
+        record(&single(1), 4, &raw(*throughput, 10.0))
+            .write(dir.path(), &run.to_string())
+            .unwrap()
+    };
+    Report::read(&throughputs.iter().enumerate().map(file).collect::<Vec<_>>()).unwrap()
+}
+
+#[test]
+fn repeated_runs_tell_noise_from_change() {
+    let noisy = Comparison::between(
+        &repeated(&[900.0, 1000.0, 1100.0]),
+        &repeated(&[850.0, 950.0, 1050.0]),
+    );
+    assert!(noisy.curves[0].points[0].throughput.is_noise());
+    assert_eq!(noisy.regressions(0.03), [""; 0]);
+
+    let steady = Comparison::between(
+        &repeated(&[990.0, 1000.0, 1010.0]),
+        &repeated(&[940.5, 950.0, 959.5]),
+    );
+    // Both sides have a deviation of 1%, so the margin is t(4) × 1% × √(2/3).
+    let (low, high) = steady.curves[0].points[0].throughput.interval.unwrap();
+    let margin = 2.7764 * 0.01 * (2.0_f64 / 3.0).sqrt();
+    assert!(
+        (low - (0.95 / margin.exp() - 1.0)).abs() < 1e-4
+            && (high - (0.95 * margin.exp() - 1.0)).abs() < 1e-4
+    );
+    assert_eq!(
+        steady.regressions(0.03),
+        ["demo, 8k1k: TP1 at conc 4: throughput -5.0%"]
+    );
+    assert_eq!(steady.regressions(0.06), [""; 0]);
+}
+
+#[test]
+fn a_single_run_has_an_interval_only_if_its_client_gave_one() {
+    let run = |throughput: f64, margin: Option<f64>| {
+        let mut result = raw(throughput, 10.0);
+        let interval = margin.map(|margin| [100.0 - margin, 100.0 + margin]);
+        result["infersweep"] = json!({"steady_state": {"output_throughput": 100.0}, "confidence_95": {"steady_output_throughput": interval}});
+        report([record(&single(1), 4, &result)])
+    };
+    let regressions = |margin| {
+        Comparison::between(&run(1000.0, margin), &run(950.0, margin))
+            .regressions(0.03)
+            .len()
+    };
+    assert_eq!([None, Some(1.0), Some(10.0)].map(regressions), [1, 1, 0]);
+}
+
+#[test]
+fn frontiers_are_compared_where_no_point_is_shared() {
+    let curve = |tp, image: &str, points: [(f64, f64); 2]| {
+        let mut setup = single(tp);
+        setup.image = image.into();
+        report(points.into_iter().zip(1..).map(|((speed, per_gpu), conc)| {
+            record(&setup, conc, &raw(per_gpu * f64::from(tp), 1000.0 / speed))
+        }))
+    };
+    let old = curve(1, "engine:1", [(100.0, 100.0), (10.0, 1000.0)]);
+    let comparison =
+        Comparison::between(&old, &curve(2, "engine:2", [(80.0, 270.0), (20.0, 810.0)]));
+    let frontier = &comparison.curves[0].frontier;
+    assert_eq!((frontier[0].0, frontier[4].0), (20.0, 80.0));
+    assert!(
+        frontier
+            .iter()
+            .all(|(_, change)| (change.relative() + 0.1).abs() < 1e-9)
+    );
+    assert_eq!(
+        (
+            comparison.lost_points.len(),
+            comparison.new_points.len(),
+            comparison.regressions(0.05).len()
+        ),
+        (2, 2, 5)
+    );
+    assert!(comparison.table().contains("engine:1 → engine:2"));
+}
+
+#[test]
+fn simulated_results_are_not_compared_with_real_ones() {
+    let mut simulated = single(1);
+    simulated.marks.simulated = true;
+    let [old, new] =
+        [single(1), simulated].map(|setup| report([record(&setup, 4, &raw(100.0, 10.0))]));
+    assert!(Comparison::between(&old, &new).is_empty());
+}
+
+#[test]
+fn pairing_finds_a_drop_that_the_standard_errors_hide() {
+    let run = |wrong: usize| {
+        let dir = tempfile::tempdir().unwrap();
+        write_eval(
+            &dir.path().join("jobs/a"),
+            &single(1),
+            &(0..1000)
+                .map(|question| question >= wrong)
+                .collect::<Vec<_>>(),
+        );
+        let job = PlannedJob {
+            name: "a".into(),
+            setup: single(1),
+            concurrencies: vec![],
+            evals: vec![],
+            failure: None,
+        };
+        (collect_run(dir.path(), &Plan::new(vec![job])).unwrap(), dir)
+    };
+    let ((old, _old_dir), (new, new_dir)) = (run(50), run(60));
+    let paired = Comparison::between(&old, &new);
+    assert_eq!(
+        paired.evals[0].flips,
+        Some(Flips {
+            fixed: 0,
+            broken: 10
+        })
+    );
+    assert!((paired.evals[0].p_value.unwrap() - 2.0 / 1024.0).abs() < 1e-9);
+    assert_eq!(
+        paired.regressions(0.01),
+        ["demo: gsm8k on TP1 is WORSE (paired)"]
+    );
+
+    write(&new_dir.path().join("jobs/a/samples_gsm8k_1.jsonl"), "");
+    let unpaired = Comparison::between(&old, &new);
+    assert!(unpaired.evals[0].is_noise() && unpaired.regressions(0.01).is_empty());
+}

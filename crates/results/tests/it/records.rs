@@ -1,0 +1,177 @@
+use infersweep_config_model::{Topology, Worker};
+use infersweep_results::{Deployed, Doubt, Marks, Record, Setup, Used};
+use proptest::prelude::*;
+use serde_json::json;
+
+use crate::fixtures::{job, raw, record, single, worker};
+
+#[test]
+fn throughput_is_divided_by_the_gpus_that_ran_not_those_of_the_entry() {
+    let entry = job(Topology::disaggregated(worker(1, 4), worker(1, 4)).unwrap());
+    let ran = Deployed {
+        prefill: Used {
+            workers: 4,
+            gpus: 16,
+        },
+        decode: Used {
+            workers: 1,
+            gpus: 4,
+        },
+    };
+    let setup = Setup::of_job(&entry, Some(ran), Marks::default());
+    let record = record(&setup, 4, &raw(1000.0, 10.0));
+
+    let row = record.json();
+    let per_gpu =
+        ["tput_per_gpu", "input_tput_per_gpu", "output_tput_per_gpu"].map(|key| &row[key]);
+    assert_eq!(per_gpu, [&json!(50.0); 3]);
+    assert_eq!(
+        (&row["prefill_num_workers"], &row["num_prefill_gpu"]),
+        (&json!(4), &json!(16))
+    );
+    assert_eq!(record.point().setup, setup);
+    assert_eq!(setup.topology(), "4P×TP4 + 1D×TP4");
+    let stem = format!(
+        "model_8k1k_fp8_vllm_prefill-tp4-pp1-dcp1-pcp1-ep1-dpfalse-nw4_decode-tp4-pp1-dcp1-pcp1-ep1-dpfalse-nw1\
+         _disagg-true_spec-none_conc4_cluster-b200-lab_recipe-{}_gpus_20_ctx_16_gen_4",
+        &entry.fingerprint()[..16]
+    );
+    assert_eq!(setup.stem(4), stem);
+}
+
+#[test]
+fn a_single_node_record_keeps_the_gpus_that_ran() {
+    let ran = Deployed {
+        prefill: Used {
+            workers: 2,
+            gpus: 8,
+        },
+        ..Deployed::default()
+    };
+    let setup = Setup::of_job(
+        &job(Topology::single_node(worker(1, 4)).unwrap()),
+        Some(ran),
+        Marks::default(),
+    );
+    let record = record(&setup, 4, &raw(800.0, 10.0));
+    assert_eq!(
+        (
+            record.point().throughput,
+            record.point().setup.layout.gpus()
+        ),
+        (Some(100.0), 8)
+    );
+}
+
+#[test]
+fn eval_metadata_keeps_a_single_nodes_expert_parallelism() {
+    let wide = Worker {
+        ep: 8,
+        dp_attn: true,
+        ..worker(1, 8)
+    };
+    let meta = Setup::of_job(
+        &job(Topology::single_node(wide).unwrap()),
+        None,
+        Marks::default(),
+    )
+    .eval_meta(64);
+    assert_eq!(
+        (&meta["ep"], &meta["dp_attention"], &meta["isl"]),
+        (&json!(8), &json!(true), &json!("8192"))
+    );
+}
+
+#[test]
+fn a_simulator_that_the_client_noticed_marks_the_record() {
+    let mut result = raw(100.0, 10.0);
+    assert!(
+        record(&single(1), 4, &result)
+            .json()
+            .get("simulated")
+            .is_none()
+    );
+    result["simulated"] = json!(true);
+    assert_eq!(record(&single(1), 4, &result).json()["simulated"], true);
+}
+
+#[test]
+fn the_clients_audit_and_its_failures_become_doubts() {
+    let doubts = |key: &str, value| {
+        let mut result = raw(100.0, 10.0);
+        result[key] = value;
+        record(&single(1), 4, &result).point().doubts.clone()
+    };
+    assert_eq!(doubts("completed", json!(95)), []);
+    assert_eq!(doubts("completed", json!(94)), [Doubt::Failed]);
+    assert_eq!(doubts("output_throughput", json!(0)), [Doubt::Failed]);
+    assert_eq!(
+        doubts(
+            "infersweep",
+            json!({"partial": true, "rejected": "interrupted"})
+        ),
+        [Doubt::Partial]
+    );
+    assert_eq!(
+        doubts("infersweep", json!({"client": {"bottleneck": true}})),
+        [Doubt::ClientBound]
+    );
+}
+
+#[test]
+fn a_result_of_another_concurrency_is_refused() {
+    let mut result = raw(100.0, 10.0);
+    result["max_concurrency"] = json!(8);
+    let error = Record::fixed(&single(1), 4, "test", &result, &[]).unwrap_err();
+    assert_eq!(error.to_string(), "the result is of concurrency 8, not 4");
+}
+
+#[test]
+fn files_saved_on_windows_read_alike_and_broken_ones_name_their_row() {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("agg_bmk.json");
+    let read = |bytes: &[u8]| {
+        std::fs::write(&path, bytes).unwrap();
+        Record::read_all(&path)
+    };
+    let rows = [record(&single(1), 4, &raw(100.0, 10.0))];
+    let text = format!(
+        "\u{feff}{}",
+        serde_json::to_string_pretty(&rows)
+            .unwrap()
+            .replace('\n', "\r\n")
+    );
+    assert_eq!(read(text.as_bytes()).unwrap(), rows);
+    assert_eq!(
+        read(
+            &text
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect::<Vec<_>>()
+        )
+        .unwrap(),
+        rows
+    );
+
+    let problem = |text: &str| read(text.as_bytes()).unwrap_err().to_string();
+    assert!(
+        problem(&json!([rows[0], {"conc": 1}]).to_string())
+            .ends_with("row 2: not a result record: `hw` is missing")
+    );
+    assert!(problem(&text[..40]).contains("cut short"));
+    assert!(problem(&"[".repeat(100_000)).contains("recursion limit"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), ..ProptestConfig::with_cases(64) })]
+
+    #[test]
+    fn stems_are_plain_file_names_that_tell_points_apart(model in "[./a-z é$]{0,300}", hardware in "[./:a-z\n]{0,80}") {
+        let mut setup = single(1);
+        (setup.model_prefix, setup.hardware) = (model, hardware);
+        let stem = setup.stem(4);
+        prop_assert!(stem.len() <= 200 && !stem.starts_with(['.', '-']));
+        prop_assert!(stem.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)));
+        prop_assert_ne!(stem, setup.stem(8));
+    }
+}
