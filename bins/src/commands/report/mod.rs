@@ -1,11 +1,111 @@
 //! `infersweep report`.
 
-use crate::exit::Outcome;
+use std::path::{Path, PathBuf};
 
-/// Not built yet.
+use infersweep_eval::Thresholds;
+use infersweep_results::Report;
+
+use crate::exit::{Outcome, Verdict};
+use crate::terminal;
+
+/// Draw results as one HTML page that works offline, or as Markdown, CSV or a table.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    after_help = "Examples:\n  infersweep report runs/monday runs/tuesday --out week.html\n  \
+    infersweep report agg_bmk.json agg_eval_all.json --price b200=2.40\n  \
+    infersweep report runs/monday --format markdown >> \"$GITHUB_STEP_SUMMARY\""
+)]
+pub struct Args {
+    /// Run directories, or files such as agg_bmk.json and agg_eval_all.json
+    #[arg(value_name = "RUN_DIR_OR_JSON", required = true)]
+    inputs: Vec<PathBuf>,
+    /// What to write [default: by the ending of --out, else html]
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Where to write it; - is stdout [default: ./report.html for html, else stdout]
+    #[arg(long, short, alias = "output", value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Dollars for an hour of one GPU, by kind or runner type (repeatable)
+    #[arg(long, value_name = "GPU=USD", value_parser = figure_of_gpu)]
+    price: Vec<(String, f64)>,
+    /// Kilowatts provisioned for one GPU (repeatable)
+    #[arg(long, value_name = "GPU=KW", value_parser = figure_of_gpu)]
+    kw: Vec<(String, f64)>,
+    /// Where no price is set, take the built-in one for renting, not owning
+    #[arg(long)]
+    rental: bool,
+    /// Judge evals by this thresholds file, not by their run's or the built-in ones
+    #[arg(long, value_name = "FILE")]
+    thresholds: Option<PathBuf>,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`report` is not built yet")
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Html,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
+    #[value(alias = "txt", alias = "text")]
+    Table,
+}
+
+fn figure_of_gpu(text: &str) -> Result<(String, f64), &'static str> {
+    let parsed = text
+        .split_once('=')
+        .and_then(|(gpu, figure)| Some((gpu.trim().to_owned(), figure.trim().parse().ok()?)));
+    let sound =
+        |(gpu, figure): &(String, f64)| !gpu.is_empty() && figure.is_finite() && *figure > 0.0;
+    parsed
+        .filter(sound)
+        .ok_or("write a GPU and a number above zero, as in b200=2.40")
+}
+
+pub fn run(args: Args) -> Outcome {
+    let mut report = Report::read(&args.inputs)?;
+    if let Some(path) = &args.thresholds {
+        report.set_thresholds(&Thresholds::read(path)?);
+    }
+    let prices = report.prices_mut();
+    args.price
+        .iter()
+        .for_each(|(gpu, usd)| prices.set_price(gpu, *usd));
+    args.kw
+        .iter()
+        .for_each(|(gpu, kilowatts)| prices.set_kilowatts(gpu, *kilowatts));
+    if args.rental {
+        prices.use_rental();
+    }
+
+    let by_ending =
+        || clap::ValueEnum::from_str(args.out.as_ref()?.extension()?.to_str()?, true).ok();
+    let format = args.format.or_else(by_ending).unwrap_or(Format::Html);
+    let text = match format {
+        Format::Html => report.html(),
+        Format::Markdown => report.markdown(),
+        Format::Csv => report.csv(),
+        Format::Table => report.table(),
+    };
+    let usual = (format == Format::Html).then_some(Path::new("report.html"));
+    match args
+        .out
+        .as_deref()
+        .or(usual)
+        .filter(|path| *path != Path::new("-"))
+    {
+        Some(path) => {
+            anyhow::ensure!(
+                path.extension().is_none_or(|ending| ending != "json"),
+                "a report is not JSON, and {} may hold results: name another --out",
+                path.display()
+            );
+            infersweep_source::write_whole(path, text)?;
+            terminal::note(format_args!(
+                "wrote {}: {}",
+                path.display(),
+                report.summary()
+            ));
+        }
+        None => terminal::print(text)?,
+    }
+    Ok(Verdict::Fine)
 }
