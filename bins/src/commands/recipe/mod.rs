@@ -1,11 +1,127 @@
 //! `infersweep recipe`.
 
-use crate::exit::Outcome;
+use std::io;
 
-/// Not built yet.
+use infersweep_config_model::recipe::{RecipeFile, Resolved, split_selector};
+use infersweep_launch::show::{Drawing, Placement};
+use infersweep_launch::{Deployment, Options, deploy};
+use infersweep_source::{Colour, Findings, SourceFile, render};
+
+use crate::exit::{Outcome, Verdict};
+use crate::terminal;
+
+const EXAMPLE: &str = "Example:\n  infersweep recipe show recipes/disagg.yaml:override_low_latency";
+
+/// Looks at an srt-slurm recipe without running it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`recipe` is not built yet")
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Draws a recipe's nodes, GPUs and start order.
+    #[command(after_help = EXAMPLE)]
+    Show(Show),
+}
+
+#[derive(clap::Args)]
+struct Show {
+    /// The recipe. A selector is `base`, `override_NAME`, `zip_override_NAME[INDEX]` or a pattern;
+    /// without one, every variant but `base` is shown.
+    #[arg(value_name = "FILE[:SELECTOR]")]
+    recipe: String,
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Adds each process's variables and command to the text.
+    #[arg(long)]
+    commands: bool,
+    /// Shows what `run --simulate` would start.
+    #[arg(long)]
+    simulate: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A drawing for people.
+    Text,
+    /// An array with the processes of each variant.
+    Json,
+    /// Each variant merged, in schema 2.
+    Yaml,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let Command::Show(show) = args.command;
+    let (path, selector) = split_selector(&show.recipe);
+    let mut findings = Findings::new();
+    let variants = place(
+        &SourceFile::open(path)?,
+        selector,
+        show.simulate,
+        &mut findings,
+    );
+    findings.sort();
+    if !findings.is_empty() {
+        let colour = match terminal::in_colour(&io::stderr()) {
+            true => Colour::Always,
+            false => Colour::Never,
+        };
+        terminal::note(render(&findings, colour).trim_end());
+    }
+    if !variants.is_empty() {
+        terminal::print(show.format(path, &variants)?)?;
+    }
+    Ok(Verdict::passed(!findings.has_errors()))
+}
+
+/// The variants that can be placed. The others leave errors.
+fn place(
+    file: &SourceFile,
+    selector: Option<&str>,
+    simulate: bool,
+    findings: &mut Findings,
+) -> Vec<(Resolved, Deployment)> {
+    let options = Options {
+        simulate,
+        ..Options::default()
+    };
+    let variants = RecipeFile::parse(file, findings).map(|file| file.variants(selector));
+    let variants = variants.and_then(|found| found.map_err(|errors| findings.extend(errors)).ok());
+    let placed = variants.iter().flatten().filter_map(|variant| {
+        let recipe = variant.read(findings)?;
+        let deployment = deploy(&recipe, &options).map_err(|errors| findings.extend(errors));
+        Some((recipe, deployment.ok()?))
+    });
+    placed.collect()
+}
+
+impl Show {
+    fn format(&self, path: &str, variants: &[(Resolved, Deployment)]) -> anyhow::Result<String> {
+        let variants = variants.iter();
+        Ok(match self.format {
+            Format::Json => {
+                let placement = |(recipe, deployment): &_| Placement::new(path, recipe, deployment);
+                serde_json::to_string_pretty(&Vec::from_iter(variants.map(placement)))?
+            }
+            Format::Yaml => {
+                let documents = variants.map(|(recipe, _)| recipe.to_yaml());
+                documents.collect::<Result<Vec<_>, _>>()?.join("---\n")
+            }
+            Format::Text => {
+                let drawings = variants.map(|(recipe, deployment)| {
+                    let selector = recipe.selector().map(|selector| format!(":{selector}"));
+                    let commands = self.commands;
+                    let drawing = Drawing {
+                        deployment,
+                        commands,
+                    };
+                    format!("{path}{}\n{drawing}", selector.unwrap_or_default())
+                });
+                Vec::from_iter(drawings).join("\n")
+            }
+        })
+    }
 }
