@@ -222,12 +222,22 @@ impl Variant {
         self.selector.as_deref()
     }
 
-    /// Merges and decodes it. An unknown key is a warning. `None` comes with an error.
-    pub fn read(&self, findings: &mut Findings) -> Option<Resolved> {
+    /// Its layers merged, in the schema that they were written in.
+    pub fn merged(&self) -> Value {
+        self.merged_map().into()
+    }
+
+    fn merged_map(&self) -> Map {
         let mut merged = Map::new();
         for layer in &self.layers {
             layer.merge_into(&mut merged);
         }
+        merged
+    }
+
+    /// Merges and decodes it. An unknown key is a warning. `None` comes with an error.
+    pub fn read(&self, findings: &mut Findings) -> Option<Resolved> {
+        let mut merged = self.merged_map();
         if let Some(suffix) = self.name_suffix() {
             let base = merged.get("name").and_then(Value::scalar_text);
             let name = format!("{}_{suffix}", base.as_deref().unwrap_or("unnamed"));
