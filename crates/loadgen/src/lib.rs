@@ -36,6 +36,7 @@ mod samples;
 mod search;
 pub mod stats;
 mod tokenizer;
+pub mod trace;
 
 pub use arrivals::Arrivals;
 pub use corpus::Corpus;

@@ -92,7 +92,7 @@ impl Requests {
     }
 }
 
-fn opening(plan: &Plan, model: &str) -> Bytes {
+pub(crate) fn opening(plan: &Plan, model: &str) -> Bytes {
     let mut fields = Map::from_iter([
         ("model".to_owned(), model.into()),
         ("temperature".to_owned(), 0.0.into()),
@@ -123,7 +123,7 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 /// A hash that is the same on every machine.
-fn mix(parts: &[u64]) -> u64 {
+pub(crate) fn mix(parts: &[u64]) -> u64 {
     parts
         .iter()
         .fold(0, |hash, part| Rng::with_seed(hash ^ part).u64(..))

@@ -1,0 +1,162 @@
+//! A replay's files, in the shapes of aiperf's, which InferenceX's tools read.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use super::report::is_overflow;
+use super::{Error, Replay, Source, Traces};
+use crate::{Ending, Sample};
+
+/// Which traces were played.
+#[derive(Debug, Serialize)]
+pub(super) struct Dataset {
+    source_type: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hf_dataset_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file_name: Option<String>,
+    pub traces: usize,
+    pub too_long: usize,
+}
+
+impl Dataset {
+    pub fn new(source: &Source, all: &Traces, fitting: usize) -> Self {
+        let (source_type, hf_dataset_name, file) = match source {
+            Source::Hub(name) => ("public_dataset", Some(name.clone()), None),
+            Source::Path(path) => ("file", None, path.file_name()),
+        };
+        Self {
+            source_type,
+            hf_dataset_name,
+            file_name: file.map(|name| name.to_string_lossy().into_owned()),
+            traces: fitting,
+            too_long: all.len() - fitting,
+        }
+    }
+}
+
+/// Writes each value on a line of its own, and then renames the file into place.
+fn write_lines(path: &Path, values: impl IntoIterator<Item = Value>) -> Result<(), Error> {
+    let partial = path.with_extension("partial");
+    let write = || -> io::Result<()> {
+        let mut file = BufWriter::new(File::create(&partial)?);
+        for value in values {
+            serde_json::to_writer(&mut file, &value)?;
+            file.write_all(b"\n")?;
+        }
+        file.into_inner()?.sync_all()?;
+        fs::rename(&partial, path)
+    };
+    write().map_err(|error| Error::Write(path.to_owned(), error))
+}
+
+impl Replay {
+    /// Writes `profile_export.jsonl`, `profile_export_aiperf.json` and `server_metrics_export.json`
+    /// into `folder`, which is made if need be.
+    pub fn write(&self, folder: &Path) -> Result<(), Error> {
+        fs::create_dir_all(folder).map_err(|error| Error::Write(folder.to_owned(), error))?;
+        let (facts, samples) = (&self.facts, &self.samples);
+        let metrics = json!({ "metrics": facts.scraped.metrics });
+        write_lines(&folder.join("server_metrics_export.json"), [metrics])?;
+        write_lines(&folder.join("profile_export_aiperf.json"), [self.to_json()])?;
+        let warmups = samples
+            .warmups
+            .iter()
+            .map(|sample| self.line(sample, "warmup", facts.began));
+        let measured = samples
+            .requests
+            .iter()
+            .map(|sample| self.line(sample, "profiling", samples.origin_unix));
+        write_lines(
+            &folder.join("profile_export.jsonl"),
+            warmups.chain(measured),
+        )
+    }
+
+    /// The content of `profile_export_aiperf.json`: the hit rates and the self-audit.
+    pub fn to_json(&self) -> Value {
+        let invalid = self.invalid_because();
+        let mut ours = json!(self.audit);
+        for (key, value) in [
+            (
+                "measured_by",
+                concat!("infersweep ", env!("CARGO_PKG_VERSION")).into(),
+            ),
+            ("partial", (self.samples.ending != Ending::Complete).into()),
+            (
+                "rejected",
+                self.verdict().err().map(|why| why.to_string()).into(),
+            ),
+            ("client_bound", self.audit.client_was_bottleneck().into()),
+            ("submission_valid", invalid.is_empty().into()),
+            ("submission_invalid_reasons", invalid.into()),
+            ("reported_cache_hit_rate", self.reported_hit_rate().into()),
+            ("sessions", self.facts.plan.sessions.into()),
+            ("seed", Value::from(self.facts.plan.seed)),
+        ] {
+            ours[key] = value;
+        }
+        let hit_rate = self
+            .theoretical_hit_rate()
+            .map(|rate| json!({"unit": "%", "avg": rate * 100.0}));
+        json!({
+            "simulated": self.facts.simulated,
+            "quick": self.facts.plan.shorten > 1,
+            "theoretical_prefix_cache_hit": hit_rate,
+            "metadata": {"dataset": self.facts.dataset},
+            "infersweep": ours,
+        })
+    }
+
+    fn line(&self, sample: &Sample, phase: &str, origin: Duration) -> Value {
+        let sent = self.origin_of(sample);
+        let (trace, stream) = (&sent.trace.id, &sent.trace.streams[sent.stream].name);
+        let nanos = |time: Duration| (origin + time).as_nanos() as u64;
+        let millis = |time: Option<Duration>| {
+            time.map(|t| json!({"value": t.as_secs_f64() * 1e3, "unit": "ms"}))
+        };
+        let tokens = |count: u32| Some(json!({"value": count, "unit": "tokens"}));
+        let metrics = [
+            ("time_to_first_token", millis(sample.ttft())),
+            ("request_latency", millis(Some(sample.e2el()))),
+            ("inter_token_latency", millis(sample.tpot())),
+            ("full_response_inter_token_latency", millis(sample.tpot())),
+            ("input_sequence_length", tokens(sample.prompt_tokens)),
+            ("output_sequence_length", tokens(sample.output_tokens)),
+            ("expected_output_length", tokens(sample.intended_output)),
+            (
+                "usage_prompt_cache_read_tokens",
+                sample.cached_tokens.and_then(tokens),
+            ),
+        ];
+        let metrics = metrics.into_iter().filter(|_| sample.succeeded());
+        let metrics: Map<_, _> = metrics
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect();
+        let error = sample.failure.as_ref().map(|failure| {
+            let kind = if is_overflow(failure) {
+                "context_overflow".to_owned()
+            } else {
+                failure.cause.to_string()
+            };
+            json!({"type": kind, "message": failure.message})
+        });
+        json!({
+            "metadata": {
+                "conversation_id": if sent.stream == 0 { trace.clone() } else { format!("{trace}::sa:{stream}") },
+                "session_num": sent.play,
+                "turn_index": sent.turn,
+                "benchmark_phase": phase,
+                "request_start_ns": nanos(sample.sent),
+                "request_end_ns": nanos(sample.ended),
+            },
+            "metrics": metrics,
+            "error": error,
+        })
+    }
+}

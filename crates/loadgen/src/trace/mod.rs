@@ -1,0 +1,158 @@
+//! Replaying recorded sessions of coding agents.
+//!
+//! A trace holds no text: each request has its lengths, its times and one id for each block of its
+//! prompt. A replay rebuilds chats in which equal ids give equal text, and plays a number of
+//! sessions at once, with their think times and subagents.
+//!
+//! ```no_run
+//! use std::sync::atomic::AtomicBool;
+//! use infersweep_loadgen::{Server, trace};
+//!
+//! let server = Server::new("http://127.0.0.1:8000")?;
+//! let plan = trace::Plan::new("Qwen/Qwen3-8B", trace::Source::parse("traces.jsonl")?, 24).quick();
+//! let traces = trace::Traces::load(&plan.traces)?;
+//! let corpus = plan.corpus(&server)?;
+//! let stop = AtomicBool::new(false);
+//! let replay = trace::replay(&plan, &traces, &corpus, &server, &[], &stop, &mut |_| {})?;
+//! replay.write("result".as_ref())?;
+//! replay.verdict()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod chat;
+mod export;
+mod format;
+mod idle;
+mod plan;
+mod play;
+mod prometheus;
+mod read;
+mod report;
+mod sessions;
+mod streams;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use infersweep_openai::{BadServer, Client, blocking};
+use serde_json::Value;
+
+use crate::drive::{self, Setup};
+use crate::{BadPlan, Corpus, FileError, Phase, Progress, Server};
+pub use chat::{Layout, Role};
+pub use plan::{Length, Plan};
+pub use read::{Source, Traces};
+pub use report::{Rejection, Replay};
+
+/// For a question to a server that is not part of the load.
+const ASIDE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Why nothing was replayed, or the result could not be kept.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The plan makes no sense.
+    #[error(transparent)]
+    Plan(#[from] BadPlan),
+    /// The name is neither a path nor a data set.
+    #[error("there is no file or folder {0}; traces come from one, or from a data set owner/name")]
+    NoSource(String),
+    /// A file of traces can't be used.
+    #[error(transparent)]
+    File(#[from] FileError),
+    /// The data set can't be fetched.
+    #[error(transparent)]
+    Hub(#[from] infersweep_hub::Error),
+    /// Every trace is too long for the server.
+    #[error(
+        "no trace fits the context of {context} tokens: the shortest needs {shortest}; raise the context length, or take shorter traces"
+    )]
+    NoneFits {
+        /// The server's limit.
+        context: u32,
+        /// The least that any trace needs.
+        shortest: u32,
+    },
+    /// An address of metrics can't be used.
+    #[error("bad address of metrics: {0}")]
+    Metrics(BadServer),
+    /// The measuring loop could not run.
+    #[error(transparent)]
+    Load(#[from] crate::Error),
+    /// A file of the result can't be written.
+    #[error("cannot write {}", .0.display())]
+    Write(PathBuf, #[source] std::io::Error),
+}
+
+/// What `/v1/models` says of the served model, if anything.
+fn served_model(server: &Server, model: &str) -> Option<Value> {
+    let mut client = Client::new(server.clone());
+    let ask = async { tokio::time::timeout(ASIDE_TIMEOUT, client.get("/v1/models")).await };
+    let reply: Value = serde_json::from_slice(&blocking(ask).ok()?.ok()?.ok()?).ok()?;
+    let models = reply["data"].as_array()?;
+    let named = models.iter().find(|entry| entry["id"] == model);
+    named.or(models.first()).cloned()
+}
+
+/// Plays the traces against `server`, and blocks until the plan ends or `stop` is set.
+///
+/// The server's own `/metrics` and each URL in `metrics` are scraped while the clock runs.
+pub fn replay(
+    plan: &Plan,
+    traces: &Traces,
+    corpus: &Corpus,
+    server: &Server,
+    metrics: &[String],
+    stop: &AtomicBool,
+    progress: &mut dyn FnMut(&Progress),
+) -> Result<Replay, Error> {
+    plan.validate()?;
+    let scraper = prometheus::Scraper::new(server, metrics).map_err(Error::Metrics)?;
+    let served = served_model(server, &plan.model).unwrap_or_default();
+    let announced = served["max_model_len"]
+        .as_u64()
+        .or(served["context_window"].as_u64());
+    let announced = announced.and_then(|tokens| u32::try_from(tokens).ok());
+    let context = plan
+        .context_length
+        .or(announced.filter(|&tokens| tokens > 0));
+    let fitting = traces.within(context.unwrap_or(u32::MAX), plan.shorten)?;
+    let dataset = export::Dataset::new(&plan.traces, traces, fitting.len());
+
+    let sessions = Arc::new(sessions::Sessions::new(plan, fitting, corpus)?);
+    let lanes = plan.sessions as usize;
+    let setup = Setup {
+        server: server.clone().with_timeouts(plan.timeouts),
+        path: plan.wire().path().to_owned(),
+        lanes,
+        connections: lanes,
+        threads: plan.threads,
+        total: None,
+        warmups: None,
+        detailed: false,
+    };
+    let (samples, scraped) = scraper.during(plan.metrics_interval, |start_scraping| {
+        drive::run(Arc::clone(&sessions), &setup, stop, &mut |now| {
+            progress(now);
+            if now.phase == Phase::Ready {
+                start_scraping();
+            }
+        })
+    });
+    let mut samples = samples?;
+    corpus.finish(&mut samples);
+    let facts = report::Facts {
+        plan: plan.clone(),
+        began: sessions.began,
+        sent: sessions.take_log(),
+        simulated: served["simulated"] == true,
+        dataset,
+        scraped,
+    };
+    Ok(Replay::new(facts, samples))
+}
+
+#[cfg(test)]
+mod tests;

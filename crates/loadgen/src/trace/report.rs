@@ -1,0 +1,294 @@
+//! What a replay measured, and the verdict on it.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::export::Dataset;
+use super::prometheus::Scraped;
+use super::sessions::Sent;
+use super::{Length, Plan};
+use crate::stats::{Summary, ratio};
+use crate::{Audit, Ending, Expected, Failure, Sample, Samples};
+
+/// InferenceX takes no shorter replay, and none with more of its requests over the context.
+const SHORTEST_VALID: Duration = Duration::from_secs(900);
+const OVERFLOW_LIMIT: f64 = 0.01;
+/// How vLLM, SGLang, Dynamo, llama-server and the hosted APIs say that a prompt is too long.
+const OVERFLOW_PHRASES: [&str; 5] = [
+    "context length",
+    "maximum context",
+    "context_length_exceeded",
+    "context size",
+    "prompt is too long",
+];
+/// The most tokens that a play's marker is taken to have, and a template to add to a message.
+const MARKER_TOKENS: u32 = 24;
+const MESSAGE_TOKENS: u32 = 12;
+
+/// Why a replay's figures must not be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Rejection {
+    /// It was cut short, or nothing was generated.
+    #[error(transparent)]
+    Run(crate::Rejection),
+    /// Too many requests failed.
+    #[error("{failed} of {sent} requests failed, which is over {}%: {causes}", (limit * 1e4).round() / 100.0)]
+    Failures {
+        /// How many failed.
+        failed: usize,
+        /// How many ended.
+        sent: usize,
+        /// The share that may fail.
+        limit: f64,
+        /// Each cause, with its count and a sample message.
+        causes: String,
+    },
+}
+
+/// What is known of a replay beside its samples.
+#[derive(Debug)]
+pub(super) struct Facts {
+    pub plan: Plan,
+    /// What the times of warm-ups count from, since the Unix epoch.
+    pub began: Duration,
+    pub sent: Vec<Sent>,
+    pub simulated: bool,
+    pub dataset: Dataset,
+    pub scraped: Scraped,
+}
+
+/// A finished replay. `Display` gives a table, and [`write`](Self::write) the files.
+#[derive(Debug)]
+pub struct Replay {
+    pub(super) facts: Facts,
+    pub(super) samples: Samples,
+    pub(super) audit: Audit,
+}
+
+pub(super) fn is_overflow(failure: &Failure) -> bool {
+    let message = failure.message.to_lowercase();
+    OVERFLOW_PHRASES
+        .iter()
+        .any(|phrase| message.contains(phrase))
+}
+
+impl Replay {
+    pub(super) fn new(mut facts: Facts, mut samples: Samples) -> Self {
+        samples.requests.sort_by_key(|sample| sample.sent);
+        let messages = facts
+            .sent
+            .iter()
+            .map(|sent| sent.messages)
+            .max()
+            .unwrap_or(0);
+        samples.prompt_allowance += MARKER_TOKENS + MESSAGE_TOKENS * messages as u32;
+        samples.notes.append(&mut facts.scraped.warnings);
+        let Dataset {
+            traces, too_long, ..
+        } = facts.dataset;
+        if too_long > 0 {
+            let all = traces + too_long;
+            samples.notes.push(format!(
+                "{too_long} of {all} traces exceed the context, and were dropped"
+            ));
+        }
+        if samples.abandoned > 0 && samples.ending == Ending::Complete {
+            samples.notes.push(format!(
+                "{} requests were still in flight after the drain of {:?}, and are in no figure",
+                samples.abandoned, facts.plan.drain
+            ));
+        }
+        let expected = Expected {
+            concurrency: None,
+            shared_prefixes: true,
+            ignore_eos: true,
+        };
+        let audit = Audit::of(&samples, expected);
+        Self {
+            facts,
+            samples,
+            audit,
+        }
+    }
+
+    /// Whether the figures may be used.
+    pub fn verdict(&self) -> Result<(), Rejection> {
+        let (sent, limit) = (self.samples.requests.len(), self.facts.plan.error_limit);
+        let failed = sent - self.samples.successes().count();
+        Err(Rejection::Run(match &self.samples.ending {
+            Ending::Interrupted => crate::Rejection::Interrupted,
+            Ending::Stalled(silence) => crate::Rejection::Stalled(*silence),
+            Ending::Aborted(reason) if failed > 0 => {
+                crate::Rejection::Aborted(format!("{reason}: {}", self.audit.causes()))
+            }
+            Ending::Aborted(reason) => crate::Rejection::Aborted(reason.clone()),
+            Ending::Complete if ratio(failed as f64, sent as f64) > limit => {
+                let causes = self.audit.causes();
+                return Err(Rejection::Failures {
+                    failed,
+                    sent,
+                    limit,
+                    causes,
+                });
+            }
+            Ending::Complete if failed == sent => crate::Rejection::NoOutput,
+            Ending::Complete => return Ok(()),
+        }))
+    }
+
+    /// What a reader of the figures should know, in plain sentences.
+    pub fn warnings(&self) -> &[String] {
+        self.audit.warnings()
+    }
+
+    /// Every request's record.
+    pub fn samples(&self) -> &Samples {
+        &self.samples
+    }
+
+    /// Why InferenceX would not take this replay, if it would not.
+    pub fn invalid_because(&self) -> Vec<&'static str> {
+        let (plan, requests) = (&self.facts.plan, &self.samples.requests);
+        let overflows = requests
+            .iter()
+            .flat_map(|sample| &sample.failure)
+            .filter(|f| is_overflow(f));
+        let overflows = ratio(overflows.count() as f64, requests.len() as f64);
+        let long = matches!(plan.length, Length::Timed(duration) if duration >= SHORTEST_VALID);
+        let reasons = [
+            (self.verdict().is_err(), "it was rejected"),
+            (self.facts.simulated, "the engine is simulated"),
+            (!long, "it is not a timed replay of 900 s or more"),
+            (
+                plan.shorten != 1 || plan.think_scale != 1.0,
+                "its lengths or think times were scaled",
+            ),
+            (
+                overflows > OVERFLOW_LIMIT,
+                "over 1% of its requests exceeded the context",
+            ),
+        ];
+        reasons
+            .into_iter()
+            .filter_map(|(holds, reason)| holds.then_some(reason))
+            .collect()
+    }
+
+    /// Of the blocks in the prompts that were answered, the share that had come earlier in their
+    /// own trace: the hit rate of a cache without limit.
+    pub fn theoretical_hit_rate(&self) -> Option<f64> {
+        let turns = self.samples.successes().map(|sample| {
+            let sent = self.origin_of(sample);
+            &sent.trace.streams[sent.stream].turns[sent.turn]
+        });
+        share(turns.map(|turn| (turn.seen, turn.blocks)))
+    }
+
+    /// The share of prompt tokens that came from the server's cache, by its own `usage`.
+    pub fn reported_hit_rate(&self) -> Option<f64> {
+        let good = self.samples.successes();
+        // Some engines leave the count out when it is zero.
+        good.clone().find_map(|sample| sample.cached_tokens)?;
+        share(good.map(|sample| (sample.cached_tokens.unwrap_or(0), sample.prompt_tokens)))
+    }
+
+    pub(super) fn origin_of(&self, sample: &Sample) -> &Sent {
+        &self.facts.sent[sample.id as usize]
+    }
+}
+
+fn share(pairs: impl Iterator<Item = (u32, u32)>) -> Option<f64> {
+    let add = |(parts, wholes), (part, whole)| (parts + f64::from(part), wholes + f64::from(whole));
+    let (part, whole) = pairs.fold((0.0, 0.0), add);
+    (whole > 0.0).then(|| part / whole)
+}
+
+impl fmt::Display for Replay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:=^50}", " Trace Replay Result ")?;
+        if self.facts.simulated {
+            writeln!(f, "Simulated: these figures describe no real hardware")?;
+        }
+        if self.samples.ending != Ending::Complete {
+            writeln!(f, "Partial: the replay did not finish")?;
+        }
+        let mut row = |label: &str, value: Option<f64>| match value {
+            Some(value) => writeln!(
+                f,
+                "{:<40} {}",
+                format!("{label}:"),
+                (value * 100.0).round() / 100.0
+            ),
+            None => Ok(()),
+        };
+        let good = self.samples.successes();
+        let first = good
+            .clone()
+            .map(|sample| sample.sent)
+            .min()
+            .unwrap_or_default();
+        let last = good
+            .clone()
+            .map(|sample| sample.ended)
+            .max()
+            .unwrap_or_default();
+        let seconds = last.saturating_sub(first).as_secs_f64();
+        let rate = |tokens: fn(&Sample) -> u32| {
+            (seconds > 0.0).then(|| good.clone().map(tokens).map(f64::from).sum::<f64>() / seconds)
+        };
+        let (sent, answered) = (self.samples.requests.len(), good.clone().count());
+        let percent = |share: Option<f64>| share.map(|share| share * 100.0);
+        for (label, value) in [
+            ("Sessions", Some(self.facts.plan.sessions.into())),
+            ("Traces", Some(self.facts.dataset.traces as f64)),
+            ("Successful requests", Some(answered as f64)),
+            ("Failed requests", Some((sent - answered) as f64)),
+            ("First request to last reply (s)", Some(seconds)),
+            (
+                "Input token throughput (tok/s)",
+                rate(|sample| sample.prompt_tokens),
+            ),
+            (
+                "Output token throughput (tok/s)",
+                rate(|sample| sample.output_tokens),
+            ),
+            (
+                "Theoretical cache hit rate (%)",
+                percent(self.theoretical_hit_rate()),
+            ),
+            (
+                "Server's cache hit rate (%)",
+                percent(self.reported_hit_rate()),
+            ),
+        ] {
+            row(label, value)?;
+        }
+        type Latency = fn(&Sample) -> Option<Duration>;
+        let latencies: [(&str, Latency); 4] = [
+            ("TTFT", Sample::ttft),
+            ("TPOT", Sample::tpot),
+            ("E2EL", |sample| Some(sample.e2el())),
+            ("E2EL per output token", |sample| {
+                sample.e2el().checked_div(sample.output_tokens)
+            }),
+        ];
+        for (name, latency) in latencies {
+            let values = good
+                .clone()
+                .filter_map(latency)
+                .map(|time| time.as_secs_f64() * 1e3);
+            let summary = Summary::of(values.collect(), &[50.0, 90.0]);
+            for (p, value) in summary.percentiles {
+                row(
+                    &format!("P{p} {name} (ms)"),
+                    (summary.count > 0).then_some(value),
+                )?;
+            }
+        }
+        for reason in self.invalid_because() {
+            writeln!(f, "Not valid for InferenceX: {reason}")?;
+        }
+        write!(f, "{:=^50}", "")
+    }
+}
