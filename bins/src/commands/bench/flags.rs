@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ArgAction;
+use clap::builder::ArgPredicate;
 use infersweep_loadgen::Metric;
 
 /// Loads an OpenAI-compatible server, and reports its latency and throughput.
@@ -28,6 +29,8 @@ pub struct Args {
     pub(super) body: BodyFlags,
     #[command(flatten)]
     pub(super) load: LoadFlags,
+    #[command(flatten)]
+    pub(super) traces: super::traces::TraceFlags,
     #[command(flatten)]
     pub(super) output: OutputFlags,
     #[command(flatten)]
@@ -135,7 +138,11 @@ pub(super) struct PromptFlags {
     #[arg(long)]
     pub prompt_token_ids: bool,
     /// Decides prompts, lengths and arrival times.
-    #[arg(long, default_value_t = 0)]
+    #[arg(
+        long,
+        default_value_t = 0,
+        default_value_if("traces", ArgPredicate::IsPresent, "42")
+    )]
     pub seed: u64,
 }
 

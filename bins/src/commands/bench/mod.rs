@@ -3,6 +3,7 @@
 mod flags;
 mod output;
 mod resolve;
+mod traces;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,6 +27,9 @@ const SEARCH_LIMIT: u32 = 4096;
 pub fn run(args: Args) -> Outcome {
     // Every flag is checked before the server is asked anything.
     args.foreign.refuse_unsupported()?;
+    if let Some(source) = &args.traces.traces {
+        return traces::run(&args, source);
+    }
     let server = args.server.server()?;
     let mut options = args.report_options()?;
     let search = search(&args)?;

@@ -1,0 +1,210 @@
+//! `infersweep bench --traces`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use infersweep_loadgen::trace::{self, Length, Plan, Source, Traces};
+use infersweep_loadgen::{Api, Ending};
+
+use super::flags::{Args, seconds};
+use super::output::Bar;
+use crate::exit::{Outcome, Verdict};
+use crate::{interrupt, terminal};
+
+/// The flags of the other workloads, which a replay would have to ignore.
+const NOT_FOR_TRACES: [&str; 29] = [
+    "best_of",
+    "burstiness",
+    "custom_output_len",
+    "dataset_name",
+    "dataset_path",
+    "dsv4",
+    "find_concurrency",
+    "goodput",
+    "logprobs",
+    "lora_modules",
+    "metadata",
+    "metric_percentiles",
+    "no_ignore_eos",
+    "num_prompts",
+    "num_prompts_mult",
+    "num_warmups",
+    "percentile_metrics",
+    "profile",
+    "prompt_token_ids",
+    "random_input_len",
+    "random_output_len",
+    "random_prefix_count",
+    "random_prefix_len",
+    "random_range_ratio",
+    "request_rate",
+    "result_filename",
+    "save_detailed",
+    "use_chat_template",
+    "attainment",
+];
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Agentic traces")]
+#[group(requires = "traces")]
+pub(super) struct TraceFlags {
+    /// Replays agentic traces from a file, a folder or a hub data set. --max-concurrency then counts
+    /// sessions [default: 1], --duration is 3600, and --num-warmups-mult is 10.
+    #[arg(long, value_name = "SOURCE", conflicts_with_all = NOT_FOR_TRACES)]
+    pub traces: Option<PathBuf>,
+    /// Replays for 10 s, with a sixteenth of the lengths and a fiftieth of the think times.
+    #[arg(long)]
+    quick: bool,
+    /// Plays this many traces from start to end, with no warm-up, in place of --duration.
+    #[arg(long, conflicts_with = "duration", value_name = "N")]
+    plays: Option<u64>,
+    /// Sessions start between these shares of their first trace [default: 0.25 0.75].
+    #[arg(long, num_args = 2, action = clap::ArgAction::Set, value_names = ["FROM", "TO"])]
+    start_between: Vec<f64>,
+    /// How long requests may go on after the duration [default: 30].
+    #[arg(long, value_parser = seconds, value_name = "SECONDS")]
+    drain: Option<Duration>,
+    /// Multiplies the recorded think times; 0 removes them [default: 1].
+    #[arg(long, value_name = "FACTOR")]
+    think_scale: Option<f64>,
+    /// The longest that a session waits with nothing in flight [default: 300].
+    #[arg(long, value_parser = seconds, value_name = "SECONDS")]
+    session_idle_cap: Option<Duration>,
+    /// The longest that all sessions wait with nothing in flight [default: 10].
+    #[arg(long, value_parser = seconds, value_name = "SECONDS")]
+    system_idle_cap: Option<Duration>,
+    /// Drops the traces that need more [default: what the server announces].
+    #[arg(long, value_name = "TOKENS")]
+    max_context_length: Option<u32>,
+    /// The share of requests that may fail [default: 0.1].
+    #[arg(long, value_name = "SHARE")]
+    failed_request_threshold: Option<f64>,
+    /// The headers that carry a conversation's id [default: X-Correlation-ID X-Dynamo-Session-ID
+    /// X-SMG-Routing-Key].
+    #[arg(long, num_args = 0.., value_name = "NAME")]
+    session_header: Option<Vec<String>>,
+    /// Prometheus endpoints to scrape beside the server's own /metrics.
+    #[arg(long, num_args = 1.., value_delimiter = ',', value_name = "URL")]
+    server_metrics: Vec<String>,
+    /// Sends nothing, and prints the messages of each request as a line of JSON.
+    #[arg(long)]
+    print_layouts: bool,
+}
+
+/// The plan for one point, but for its model and tokenizer, which may need the server.
+fn plan(args: &Args, source: &Source, sessions: u32) -> Result<Plan> {
+    let flags = &args.traces;
+    let mut plan = Plan::new("", source.clone(), sessions);
+    if flags.quick {
+        plan = plan.quick();
+    }
+    if let Some(plays) = flags.plays {
+        (plan.length, plan.start, plan.warmups) = (Length::Plays(plays), (0.0, 0.0), 0);
+    }
+    plan.length = args.load.duration.map_or(plan.length, Length::Timed);
+    if let [from, to] = flags.start_between[..] {
+        plan.start = (from, to);
+    }
+    if let Some(warmups) = args.load.num_warmups_mult {
+        plan.warmups = warmups
+            .try_into()
+            .context("--num-warmups-mult is too large")?;
+    }
+    if let Some(limit) = flags.failed_request_threshold {
+        (plan.error_limit, plan.live_error_limit) = (limit, limit);
+    }
+    plan.drain = flags.drain.unwrap_or(plan.drain);
+    plan.think_scale = flags.think_scale.unwrap_or(plan.think_scale);
+    plan.session_idle_cap = flags.session_idle_cap.unwrap_or(plan.session_idle_cap);
+    plan.system_idle_cap = flags.system_idle_cap.unwrap_or(plan.system_idle_cap);
+    plan.session_headers = flags.session_header.clone().unwrap_or(plan.session_headers);
+    plan.context_length = flags.max_context_length;
+    plan.path = args.server.path();
+    plan.timeouts = args.server.timeouts();
+    plan.extra_body = args.body.extra_body(Api::Chat)?;
+    plan.seed = args.prompts.seed;
+    plan.threads = args.load.threads;
+    plan.validate()?;
+    Ok(plan)
+}
+
+pub(super) fn run(args: &Args, source: &Path) -> Outcome {
+    let source = Source::parse(source)?;
+    let counts = match &args.load.max_concurrency[..] {
+        [] => &[1],
+        given => given,
+    };
+    let plans = counts.iter().map(|&sessions| plan(args, &source, sessions));
+    let mut plans = plans.collect::<Result<Vec<_>>>()?;
+    let server = args.server.server()?;
+    let traces = Traces::load(&source)?;
+    for path in traces.passed_over() {
+        terminal::note(format_args!(
+            "passed over {}, which holds no trace",
+            path.display()
+        ));
+    }
+    if args.traces.print_layouts {
+        for layout in traces.layouts() {
+            terminal::print(serde_json::to_string(&layout)?)?;
+        }
+        return Ok(Verdict::Fine);
+    }
+    let output = &args.output;
+    let folder = output
+        .result_dir
+        .clone()
+        .or(output.save_result.then(|| ".".into()));
+    if let Some(folder) = &folder {
+        fs::create_dir_all(folder).with_context(|| format!("cannot write {}", folder.display()))?;
+    }
+
+    let model = args.model(&server)?;
+    for plan in &mut plans {
+        plan.model.clone_from(&model.served);
+        plan.tokenizer = model.tokenizer.clone();
+    }
+    let corpus = plans[0].corpus(&server)?;
+    let (stop, mut passed) = (interrupt::stop_flag()?, 0);
+    for plan in &plans {
+        let extent = match plan.length {
+            Length::Timed(duration) => format!("for {duration:?}"),
+            Length::Plays(plays) => format!("for {plays} plays"),
+        };
+        let (url, count, sessions) = (server.url(), traces.len(), plan.sessions);
+        terminal::note(format_args!(
+            "{} at {url}: {count} traces in {sessions} sessions {extent}",
+            plan.model
+        ));
+        let (bar, metrics) = (Bar::new(output), &args.traces.server_metrics);
+        let replay = trace::replay(
+            plan,
+            &traces,
+            &corpus,
+            &server,
+            metrics,
+            &stop,
+            &mut |now| bar.show(now),
+        )?;
+        drop(bar);
+        terminal::print(if output.json {
+            replay.to_json().to_string()
+        } else {
+            replay.to_string()
+        })?;
+        replay.warnings().iter().for_each(terminal::warn);
+        if let Some(mut folder) = folder.clone() {
+            folder.extend((plans.len() > 1).then(|| format!("conc{sessions}")));
+            replay.write(&folder)?;
+            terminal::note(format_args!("wrote the result in {}", folder.display()));
+        }
+        passed += usize::from(replay.verdict().map_err(terminal::error).is_ok());
+        if replay.samples().ending != Ending::Complete || stop.load(Ordering::Relaxed) {
+            break;
+        }
+    }
+    Ok(Verdict::passed(passed == plans.len()))
+}
