@@ -127,3 +127,13 @@ fn the_stage_in_between_names_recipes_both_ways() {
     );
     matrix(&dir, line).exits(1).says("recipe-not-named");
 }
+
+#[test]
+fn llm_d_still_names_its_file_in_a_setting() {
+    let master = edited(CURRENT, "dynamo-vllm", "llmd-vllm")
+        .replace("        srt-recipe: agg.yaml:override_small\n", "")
+        .replace("COLOUR=blue", "CONFIG_FILE=toy.yaml");
+    let dir = project(&master, CURRENT_RUNNERS);
+    let line = "test-config --config-keys toy-agentic";
+    assert_eq!(column(&dir, line, "srt-recipe"), json!([null, null]));
+}

@@ -77,7 +77,7 @@ fn refuses_what_the_current_dialect_refuses() {
         ("tp: 1, ep: 1", "tp: 2, ep: 1", "impossible-topology"),
         ("ep: 8,", "ep: 8, dwdp-size: 2,", "impossible-topology"),
         ("isl: 8192\n      osl: 1024\n      req", "isl: 1024\n      osl: 1024\n      req", "require-power"),
-        ("[16, 64]", "[16, 16]", "concurrencies"),
+        ("ep: 8,", "ep: 8, attn-dp-size: 3,", "impossible-topology"),
         ("    fixed-seq-len:", "    fixed-seq-lens:", "`fixed-seq-len`"),
     ];
     refuses(CURRENT, CURRENT_RUNNERS, &cases);

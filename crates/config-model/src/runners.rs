@@ -206,7 +206,13 @@ impl Runners {
         let known = self.labels.is_empty()
             || self.labels.contains_key(runner)
             || self.labels.values().flatten().any(|name| name == runner);
-        (!known).then(|| did_you_mean(runner, self.labels()))
+        let cluster = format!("{CLUSTER}{runner}");
+        let meant = if self.labels.contains_key(&cluster) {
+            &cluster
+        } else {
+            runner
+        };
+        (!known).then(|| did_you_mean(meant, self.labels()))
     }
 
     pub(crate) fn has_clusters(&self) -> bool {

@@ -92,6 +92,8 @@ pub struct Worker {
     pub ep: u32,
     /// Whether attention is data parallel.
     pub dp_attn: bool,
+    /// The data parallel size of attention, where the config gives one.
+    pub attn_dp: Option<u32>,
     /// The GPU type, when prefill and decode run on different ones.
     pub hardware: Option<String>,
     /// Environment for the launcher.
@@ -110,6 +112,7 @@ impl Default for Worker {
             dwdp: None,
             ep: 1,
             dp_attn: false,
+            attn_dp: None,
             hardware: None,
             settings: AdditionalSettings::Absent,
         }
@@ -145,6 +148,11 @@ impl Worker {
             let (tp, dcp) = (self.tp, self.dcp);
             faults.push(TopologyError::DcpDoesNotDivideTp { tp, dcp });
         }
+        if let Some(size) = self.attn_dp
+            && (!self.tp.is_multiple_of(size) || (size > 1) != self.dp_attn)
+        {
+            faults.push(TopologyError::AttentionSize);
+        }
         if dwdp > 1 && role != Role::Prefill {
             faults.push(TopologyError::DwdpOutsidePrefill);
         } else if dwdp > 1 && (self.dp_attn || sizes[..5].iter().any(|(_, size)| *size > 1)) {
@@ -170,6 +178,9 @@ impl fmt::Display for Worker {
         }
         if self.dp_attn {
             f.write_str(" DPA")?;
+            self.attn_dp
+                .iter()
+                .try_for_each(|size| write!(f, "{size}"))?;
         }
         self.hardware.iter().try_for_each(|gpu| write!(f, " {gpu}"))
     }
@@ -190,6 +201,9 @@ pub enum TopologyError {
         /// The decode context parallel size.
         dcp: u32,
     },
+    /// The size of attention's data parallelism contradicts the other fields.
+    #[error("`attn-dp-size` must divide `tp`, and be above 1 exactly when `dp-attn` is true")]
+    AttentionSize,
     /// DWDP on a decode or aggregated worker.
     #[error("only prefill workers can have a `dwdp-size` above 1")]
     DwdpOutsidePrefill,

@@ -56,6 +56,23 @@ pub(crate) fn select(mut jobs: Vec<Job>, dialect: Dialect, mode: EvalMode, trim:
     jobs
 }
 
+/// An eval-only job for each config of `jobs` that has none among `evals`, at its highest point.
+pub(crate) fn for_the_rest(jobs: &[Job], evals: &[Job]) -> Vec<Job> {
+    let covered: HashSet<_> = evals.iter().map(|job| &job.config).collect();
+    let rest = group::by(jobs, |job| {
+        Some(&job.config).filter(|key| !covered.contains(key))
+    });
+    let mut extra: Vec<_> = tops(jobs, &rest)
+        .into_iter()
+        .map(|index| jobs[index].clone())
+        .collect();
+    for job in &mut extra {
+        mark(job, EvalSuite::LmEval);
+        make_eval_only(job);
+    }
+    extra
+}
+
 fn make_eval_only(job: &mut Job) {
     job.eval.only = true;
     job.power.required = false;

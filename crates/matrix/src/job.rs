@@ -248,6 +248,20 @@ impl Job {
         own.or(self.recipe.as_ref())
     }
 
+    /// The files that its recipe is merged over where the project has them, topmost first.
+    pub fn shared_blocks(&self) -> Vec<String> {
+        let scenario = match (&self.workload, self.topology.is_multinode()) {
+            (Workload::Agentic(_), _) => "agentic",
+            (Workload::Fixed(_), true) => "fixed-sequence-multi",
+            (Workload::Fixed(_), false) => "fixed-sequence-single",
+        };
+        let telemetry = self.power.gpu.then_some("telemetry-dcgm");
+        let blocks = telemetry.into_iter().chain([scenario]);
+        blocks
+            .map(|block| format!("configs/srt-recipes/{block}.yaml"))
+            .collect()
+    }
+
     pub(crate) fn curve(&self) -> Curve<'_> {
         Curve {
             labels: &self.labels,

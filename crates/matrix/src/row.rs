@@ -186,6 +186,7 @@ fn sizes<M: SerializeMap>(map: &mut M, worker: &Worker) -> Result<(), M::Error> 
     map.serialize_entry("dcp-size", &worker.dcp)?;
     map.serialize_entry("pcp-size", &worker.pcp)?;
     map.serialize_entry("ep", &worker.ep)?;
+    optional(map, "attn-dp-size", worker.attn_dp)?;
     map.serialize_entry("dp-attn", &worker.dp_attn)
 }
 

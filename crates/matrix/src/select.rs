@@ -178,7 +178,8 @@ fn finish(expansion: Expansion, project: &Project, common: &Common) -> Matrix {
 /// What a changelog entry that names `keys` plans: throughput jobs, then eval-only jobs.
 ///
 /// Keys may be patterns, and none means every config. `concurrencies`, unless it is empty, keeps
-/// only those points, and the evals are then picked among them.
+/// only those points, and the evals are then picked among them. The project's
+/// `evals.every-config` adds an eval to each config that would have none.
 pub fn plan_keys(
     project: &Project,
     keys: &[String],
@@ -195,12 +196,15 @@ pub fn plan_keys(
     };
     options.common.evals = EvalMode::None;
     let mut matrix = test_config(project, &options)?;
-    let evals = evals::select(
+    let mut evals = evals::select(
         matrix.jobs.clone(),
         project.dialect(),
         EvalMode::Only,
         false,
     );
+    if project.settings().evals.every_config {
+        evals.extend(evals::for_the_rest(&matrix.jobs, &evals));
+    }
     matrix.jobs.extend(evals);
     Ok(matrix)
 }

@@ -1,7 +1,5 @@
 //! One search entry.
 
-use std::collections::HashSet;
-
 use infersweep_source::yaml::Value;
 use infersweep_source::{Finding, Place};
 
@@ -11,7 +9,7 @@ use super::{recipes, workers};
 use crate::config::{
     Concurrencies, KvOffload, Lengths, Power, Scenario, ScenarioType, SearchEntry,
 };
-use crate::{Component, Dialect, rules};
+use crate::{Component, rules};
 
 /// What an entry needs to know of its config.
 pub(super) struct Scope<'a> {
@@ -133,12 +131,17 @@ fn check_fields(written: &Written, kind: ScenarioType, report: &mut Report) {
         "power",
         "cpu-power",
     ];
-    report.later_fields(value, place, &["srt-recipe"]);
+    report.later_fields(value, place, &["srt-recipe", "attn-dp-size"]);
     report.bare_sizes(value, place);
     if multinode {
         report.later_fields(value, place, &later);
         let why = "belongs inside a worker when `multinode` is true";
-        report.misplaced(value, place, &["tp", "pp", "dcp-size", "pcp-size"], why);
+        report.misplaced(
+            value,
+            place,
+            &["tp", "pp", "dcp-size", "pcp-size", "attn-dp-size"],
+            why,
+        );
         let before = report.findings.len();
         report.misplaced(value, place, &["ep", "dp-attn"], why);
         if kind == ScenarioType::AgenticCoding {
@@ -164,7 +167,6 @@ fn check_fields(written: &Written, kind: ScenarioType, report: &mut Report) {
 
 fn concurrencies(written: &Written, mistyped: bool, report: &mut Report) -> Option<Concurrencies> {
     let Written { entry, place, .. } = *written;
-    let no_repeats = report.dialect == Dialect::Current;
     let mut refuse = |place: Place, message: String, help: &str| {
         report.error(rules::CONCURRENCIES, place, message, help);
     };
@@ -210,13 +212,6 @@ fn concurrencies(written: &Written, mistyped: bool, report: &mut Report) -> Opti
             &help,
         );
         return None;
-    }
-    if let Some(list) = list.filter(|_| no_repeats) {
-        let mut seen = HashSet::new();
-        if let Some(index) = list.iter().position(|conc| !seen.insert(conc)) {
-            let message = format!("the concurrency {} is listed twice", list[index]);
-            refuse(place.key("conc-list").index(index), message, "remove one");
-        }
     }
     Some(found)
 }

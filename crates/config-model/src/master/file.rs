@@ -116,6 +116,9 @@ pub(super) struct Entry {
     pub ep: Option<u32>,
     /// Single-node: whether attention is data parallel.
     pub dp_attn: Option<bool>,
+    /// Single-node: the data parallel size of attention, if it is not `tp`.
+    #[schemars(range(min = 1))]
+    pub attn_dp_size: Option<u32>,
     /// Multi-node, aggregated: the workers.
     pub worker: Option<Worker>,
     /// Multi-node, aggregated: the nodes that the job takes.
@@ -197,6 +200,9 @@ pub(super) struct Worker {
     pub ep: u32,
     /// Whether attention is data parallel.
     pub dp_attn: bool,
+    /// The data parallel size of attention, if it is not `tp`.
+    #[schemars(range(min = 1))]
+    pub attn_dp_size: Option<u32>,
     /// The GPU type, when prefill and decode run on different ones. Give both or neither.
     pub hardware: Option<String>,
     /// Environment for the launcher, as `NAME=value`.

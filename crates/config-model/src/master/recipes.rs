@@ -8,10 +8,15 @@ use super::report::{MAX_TEXT_BYTES, Report};
 use crate::recipe_ref::{MULTI_NODE_RECIPES, RecipeRef, SINGLE_NODE_RECIPES};
 use crate::{Dialect, Topology, rules};
 
+/// Whether the config must name its recipes with `srt-recipe`. llm-d is not launched by srt-slurm.
+fn needs_fields(head: Option<&file::Config>, report: &Report) -> bool {
+    report.dialect == Dialect::Current && head.is_none_or(|head| head.framework != "llmd-vllm")
+}
+
 /// Returns whether the config's `srt-recipe-dir`, if it has one, can be used.
 pub(super) fn check_dir(head: &file::Config, place: &Place, report: &mut Report) -> bool {
     let field = "srt-recipe-dir";
-    if head.srt_recipe_dir.is_none() && report.dialect == Dialect::Current {
+    if head.srt_recipe_dir.is_none() && needs_fields(Some(head), report) {
         let help =
             "add the folder of its recipes, such as `srt-recipe-dir: qwen3.5/sglang/b200-fp8`";
         report.error(
@@ -59,7 +64,7 @@ pub(super) fn of_entry(
         multinode,
         ..
     } = *written;
-    let current = report.dialect == Dialect::Current;
+    let current = needs_fields(scope.head, report);
     let eval_recipe = entry.eval_srt_recipe.as_ref().filter(|_| multinode);
     let mut usable = true;
     let found = [

@@ -64,6 +64,7 @@ fn single_node(written: &Written, report: &mut Report) -> Option<Worker> {
         pcp: entry.pcp_size,
         ep: entry.ep.unwrap_or(1),
         dp_attn: entry.dp_attn.unwrap_or(false),
+        attn_dp: entry.attn_dp_size,
         ..Worker::default()
     };
     sound(worker, Role::Agg, place, report)
@@ -83,7 +84,7 @@ fn role(
     };
     let place = &written.place.key(field);
     report.bare_sizes(value, place);
-    report.later_fields(value, place, &["dwdp-size"]);
+    report.later_fields(value, place, &["dwdp-size", "attn-dp-size"]);
     let hardware = block.hardware.as_ref();
     let usable = hardware.is_none_or(|name| report.text(name, place, "hardware"));
     let count = block.num_worker.or((role == Role::Agg).then_some(1));
@@ -103,6 +104,7 @@ fn role(
         dwdp: block.dwdp_size,
         ep: block.ep,
         dp_attn: block.dp_attn,
+        attn_dp: block.attn_dp_size,
         hardware: block.hardware.clone(),
         settings: match (&block.additional_settings, value.get("additional-settings")) {
             (Some(lines), _) => AdditionalSettings::List(lines.clone()),
@@ -132,6 +134,7 @@ fn refuse(fault: &TopologyError, map: &Place, report: &mut Report) {
             map.key("dwdp-size"),
             "remove `dwdp-size`, or use it alone on `prefill`",
         ),
+        TopologyError::AttentionSize => (map.key("attn-dp-size"), "change it, or remove it"),
         TopologyError::HardwareOnOneSide => (map.clone(), "add it to the other, or remove it"),
         TopologyError::SeveralOnOneNode | TopologyError::TooManyGpus => {
             (map.clone(), "check the sizes and the number of workers")

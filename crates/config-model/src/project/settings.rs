@@ -102,6 +102,15 @@ pub struct EvalSettings {
     pub data: Option<String>,
     /// The thresholds file. If not given: InferenceX's, where the project has it.
     pub thresholds: Option<String>,
+    /// Whether `infersweep run` gives every config an eval. InferenceX's rule picks only busy
+    /// points at 8k1k; a config that has none then gets one at its highest concurrency.
+    pub every_config: bool,
+    /// Ask only this many questions, from the first.
+    #[schemars(range(min = 1))]
+    pub limit: Option<usize>,
+    /// The longest reply, in tokens.
+    #[schemars(range(min = 1))]
+    pub max_tokens: Option<u32>,
 }
 
 impl Default for EvalSettings {
@@ -110,6 +119,9 @@ impl Default for EvalSettings {
             task: "gsm8k".to_owned(),
             data: None,
             thresholds: None,
+            every_config: false,
+            limit: None,
+            max_tokens: None,
         }
     }
 }
@@ -189,6 +201,13 @@ impl Settings {
             .any(|scheme| self.repository.starts_with(scheme));
         let help = "give its web address, such as `https://github.com/OWNER/NAME`";
         require(url, root.key("repository"), help);
+        let (evals, help) = (root.key("evals"), "give 1 or more");
+        require(self.evals.limit != Some(0), evals.key("limit"), help);
+        require(
+            self.evals.max_tokens != Some(0),
+            evals.key("max-tokens"),
+            help,
+        );
         let simulator = root.key("simulator");
         let share = self
             .simulator
