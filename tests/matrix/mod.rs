@@ -1,6 +1,7 @@
 //! `infersweep matrix`.
 
 mod current;
+mod diff;
 mod legacy;
 mod reference;
 mod refusals;

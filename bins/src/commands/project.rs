@@ -36,7 +36,7 @@ impl ProjectArgs {
 
     /// Opens the project, with these flags added to a command's own `overrides`.
     pub fn open_with(&self, mut overrides: Overrides) -> anyhow::Result<Project> {
-        overrides.allow.extend(self.overrides().allow);
+        overrides.allow.clone_from(&self.allow);
         let project = Project::load(self.tree(), &overrides)?;
         self.warn_of_mistyped_rules(project.findings());
         Ok(project)

@@ -32,6 +32,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod diff;
 mod dram;
 mod evals;
 mod expand;
@@ -47,6 +48,7 @@ mod select;
 mod table;
 mod trim;
 
+pub use diff::{Change, ChangeKind, Diff, Field, diff};
 pub use evals::EvalMode;
 pub use job::{Agentic, EvalMarks, EvalSuite, Job, Workload};
 pub use matrix::{Error, Matrix, Note};

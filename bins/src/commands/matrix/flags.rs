@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use infersweep_config_model::{Lengths, Overrides, Project, ScenarioType};
+use infersweep_config_model::{Lengths, Overrides, ScenarioType};
 use infersweep_matrix::{Common, EvalMode, FullSweep, TestConfig};
 
 use crate::commands::project::ProjectArgs;
@@ -11,7 +11,7 @@ use crate::commands::project::ProjectArgs;
 #[derive(clap::Args)]
 pub struct Inputs {
     #[command(flatten)]
-    project: ProjectArgs,
+    pub project: ProjectArgs,
     /// Master config files [default: the project's]
     #[arg(long, num_args = 1.., value_name = "FILE")]
     config_files: Vec<PathBuf>,
@@ -24,13 +24,13 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    pub fn open(&self) -> anyhow::Result<Project> {
-        self.project.open_with(Overrides {
+    pub fn overrides(&self) -> Overrides {
+        Overrides {
             config_files: self.config_files.clone(),
             runners: self.runner_config.clone(),
             recipes: self.recipes.clone(),
-            ..Overrides::default()
-        })
+            ..self.project.overrides()
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! `infersweep matrix`.
 
+mod diff;
 mod flags;
 
 use std::collections::HashSet;
@@ -25,10 +26,12 @@ pub struct Args {
 enum Command {
     FullSweep(FullSweepArgs),
     TestConfig(TestConfigArgs),
+    Diff(diff::Args),
 }
 
 pub fn run(args: Args) -> Outcome {
     match *args.command {
+        Command::Diff(args) => diff::run(&args),
         Command::FullSweep(args) => {
             list(&args.shared, |project| full_sweep(project, &args.options()))
         }
@@ -42,7 +45,7 @@ fn list(
     shared: &Shared,
     expand: impl Fn(&Project) -> Result<Matrix, infersweep_matrix::Error>,
 ) -> Outcome {
-    let project = shared.inputs.open()?;
+    let project = shared.inputs.project.open_with(shared.inputs.overrides())?;
     let matrix = match expand(&project) {
         // A broken file is the likelier cause of a key or a label that is not found.
         Err(_) if project.findings().has_errors() => Matrix::default(),

@@ -1,0 +1,147 @@
+//! What a point's recipe says, for comparing.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use infersweep_config_model::recipe::{RecipeFile, Resolved};
+use infersweep_config_model::{Project, RecipeRef};
+use infersweep_source::{Findings, SourceFile};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::Job;
+
+/// The recipes of one project, each read once.
+pub(super) struct Recipes<'a> {
+    project: &'a Project,
+    blocks: HashMap<String, Option<SourceFile>>,
+    read: HashMap<(RecipeRef, Vec<String>), Written>,
+}
+
+impl<'a> Recipes<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        let (blocks, read) = (HashMap::new(), HashMap::new());
+        Self {
+            project,
+            blocks,
+            read,
+        }
+    }
+
+    pub fn get(&mut self, job: &Job, recipe: &RecipeRef) -> &Written {
+        let Self {
+            project,
+            blocks,
+            read,
+        } = self;
+        let entry = read.entry((recipe.clone(), job.shared_blocks()));
+        entry.or_insert_with_key(|(_, shared)| {
+            let shared = shared.iter().filter_map(|path| {
+                let read = || project.tree().read(path).ok();
+                blocks.entry(path.clone()).or_insert_with(read).clone()
+            });
+            let file = project.recipe_file(recipe).ok();
+            Written {
+                files: file
+                    .map_or_else(Vec::new, |file| [file].into_iter().chain(shared).collect()),
+                selector: recipe.selector.clone(),
+                variants: OnceCell::new(),
+            }
+        })
+    }
+}
+
+/// A recipe as a job names it. It is parsed only if its text has changed.
+pub(super) struct Written {
+    /// The recipe and the blocks under it; none if the recipe is missing.
+    files: Vec<SourceFile>,
+    selector: Option<String>,
+    variants: OnceCell<Option<Vec<Variant>>>,
+}
+
+struct Variant {
+    value: Value,
+    typed: Option<Resolved>,
+}
+
+impl Written {
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(SourceFile::text)
+    }
+
+    pub fn is_written_like(&self, other: &Self) -> bool {
+        self.selector == other.selector && self.texts().eq(other.texts())
+    }
+
+    /// What it says of one point.
+    pub fn at(&self, job: &Job, concurrency: u32) -> Value {
+        if self.files.is_empty() {
+            return Value::Null;
+        }
+        let Some(variants) = self.variants.get_or_init(|| self.parse()) else {
+            let digest = Sha256::digest(self.texts().collect::<String>());
+            return json!(format!("unreadable, with SHA-256 {digest:.12x}"));
+        };
+        let rivals = variants.len() > 1;
+        let mut fitting: Vec<&Value> = variants
+            .iter()
+            .filter(|variant| !rivals || variant.may_serve(job, concurrency))
+            .map(|variant| &variant.value)
+            .collect();
+        if fitting.is_empty() {
+            fitting.extend(variants.iter().map(|variant| &variant.value));
+        }
+        match fitting[..] {
+            [only] => only.clone(),
+            _ => json!(fitting),
+        }
+    }
+
+    fn parse(&self) -> Option<Vec<Variant>> {
+        let findings = &mut Findings::new();
+        let mut files = self
+            .files
+            .iter()
+            .map(|file| RecipeFile::parse(file, findings));
+        let recipe = files.next()??;
+        let recipe = files.try_fold(recipe, |recipe, shared| Some(recipe.over(&shared?)))?;
+        let variants = recipe.variants(self.selector.as_deref()).ok()?;
+        let read = variants.iter().map(|variant| {
+            let mut value = json!(variant.merged());
+            // A label, and a list that the master entry's points take the place of.
+            for (map, key) in [("", "name"), ("/benchmark", "concurrencies")] {
+                if let Some(Value::Object(map)) = value.pointer_mut(map) {
+                    map.shift_remove(key);
+                }
+            }
+            let typed = variant.read(findings);
+            Variant { value, typed }
+        });
+        Some(read.collect())
+    }
+}
+
+impl Variant {
+    /// Rules out only what is plainly for another point: to keep one too many can at worst
+    /// report a point as altered that is not.
+    fn may_serve(&self, job: &Job, concurrency: u32) -> bool {
+        let Some(recipe) = &self.typed else {
+            return true;
+        };
+        let (env, listed) = (&recipe.benchmark.env, &recipe.benchmark.concurrencies);
+        let for_this_point = match env.get("CONC") {
+            Some(own) => own.trim().parse() == Ok(concurrency),
+            None => listed.is_empty() || listed.contains(&concurrency),
+        };
+        let offloading = env.get("KV_OFFLOADING").zip(job.workload.agentic());
+        for_this_point
+            && offloading.is_none_or(|(own, agentic)| own == agentic.kv_offloading())
+            && job.topology.workers().all(|(role, worker)| {
+                recipe.parallelism(role).is_none_or(|sizes| {
+                    sizes.tp.value == worker.tp
+                        && (sizes.ep.value > 1) == (worker.ep > 1)
+                        && sizes.dp_attention.value == worker.dp_attn
+                })
+            })
+    }
+}
