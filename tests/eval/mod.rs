@@ -90,6 +90,9 @@ fn a_run_is_scored_labelled_and_gated() {
         json!([meta["hw"], meta["conc"], meta["simulated"]]),
         json!(["b200", 64, true])
     );
+    let row = &read_json(out.join("agg_eval_all.json"))[0];
+    let fields = ["model_prefix", "hw", "score", "n_eff", "simulated"].map(|key| &row[key]);
+    assert_eq!(json!(fields), json!(["qwen3.5", "B200", 0.9, 20, true]));
     for entry in out.read_dir().unwrap() {
         assert!(
             !std::fs::read_to_string(entry.unwrap().path())

@@ -8,6 +8,7 @@ use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use infersweep_eval::{Data, Error, Harness, HarnessJob, Meta, Plan, Score, Server, Task};
 use infersweep_openai::{Client, Timeouts};
+use infersweep_results::{Collected, collect_evals};
 
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
@@ -126,6 +127,9 @@ fn evaluate(args: &Args) -> anyhow::Result<Vec<Score>> {
         Harness { command }.run(&job, &args.out, &*interrupt::stop_flag()?)?
     };
     meta.write(&args.out)?;
+    let mut collected = Collected::default();
+    collected.evals = collect_evals(&args.out)?;
+    collected.write_evals(&args.out, "all")?;
     Ok(scores)
 }
 
