@@ -1,5 +1,6 @@
 //! The steps of InferenceX's workflows, with their environment variables and files.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -45,7 +46,8 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
 
     let (record, path) = if let Some(conc) = conc {
         let results = dir.join(path_in("RESULT_DIR", "results"));
-        let replay = Replay::read(&artifacts(&results))?;
+        let mut replay = Replay::read(&artifacts(&results))?;
+        replay.read_worker_logs(&worker_logs(&results));
         let ours = record::ours(replay.audit.as_ref().unwrap_or(&Value::Null), None);
         let samples = Path::new("gpu_metrics.csv");
         let power = (requires_power || results.join(samples).is_file())
@@ -122,6 +124,26 @@ fn artifacts(results: &Path) -> PathBuf {
     candidates
         .find(|dir| dir.join(REQUESTS_FILE).is_file())
         .unwrap_or(usual)
+}
+
+/// A single node's `server.log`, and srt-slurm's `watchtower-*.out` here or up to three folders up.
+fn worker_logs(results: &Path) -> Vec<PathBuf> {
+    let folders = results
+        .ancestors()
+        .take(4)
+        .map(|dir| Path::new(".").join(dir));
+    let mut logs: Vec<_> = folders
+        .flat_map(|dir| files::list(&dir).unwrap_or_default())
+        .collect();
+    logs.retain(|log| {
+        files::name(log).starts_with("watchtower-") && files::name(log).ends_with(".out")
+    });
+    logs.push(results.join("server.log"));
+    let distinct: BTreeSet<_> = logs
+        .iter()
+        .filter_map(|log| log.canonicalize().ok())
+        .collect();
+    distinct.into_iter().collect()
 }
 
 /// What [`collect`] found.

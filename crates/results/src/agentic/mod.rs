@@ -2,11 +2,12 @@
 //!
 //! The input has the shape of aiperf's exports, so either client's files can be read.
 
+mod capacity;
 mod metrics;
 mod request;
 mod server;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -28,6 +29,8 @@ pub struct Replay {
     pub theoretical_cache_hit_rate: Option<f64>,
     /// What the engine's Prometheus endpoints showed.
     pub server_metrics: ServerMetrics,
+    /// The tokens that the workers' KV caches hold. It replaces the figure in `server_metrics`.
+    pub kv_cache_tokens: Option<u64>,
     /// The client's audit of itself.
     pub audit: Option<Value>,
     /// Where the traces came from.
@@ -50,10 +53,19 @@ impl Replay {
             requests: files::json_lines(&dir.join(REQUESTS_FILE))?,
             theoretical_cache_hit_rate: hit_rate(&summary["theoretical_prefix_cache_hit"]),
             server_metrics: server.transpose()?.unwrap_or_default(),
+            kv_cache_tokens: None,
             audit: object(&summary[OURS]),
             dataset: object(&summary["metadata"]["dataset"]),
             marks: crate::Marks::default().with_those_of(&summary),
         })
+    }
+
+    /// Takes `kv_cache_tokens` from the logs of vLLM or SGLang workers, where they state it.
+    pub fn read_worker_logs(&mut self, logs: &[PathBuf]) {
+        self.kv_cache_tokens = logs
+            .iter()
+            .filter_map(|log| capacity::in_log(log))
+            .reduce(u64::saturating_add);
     }
 
     pub(crate) fn window(&self) -> power::Window {
@@ -67,7 +79,10 @@ impl Replay {
             ));
         }
         let profile = Profile::of(&self.requests);
-        let server = self.server_metrics.summary(&setup.framework, &profile);
+        let mut server = self.server_metrics.summary(&setup.framework, &profile);
+        if let Some(tokens) = self.kv_cache_tokens {
+            server["kv_cache"]["gpu_total_tokens"] = tokens.into();
+        }
         let setup = Setup {
             marks: setup.marks.with_those_of(&json!(self.marks)),
             ..setup.clone()

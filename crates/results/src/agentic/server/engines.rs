@@ -23,6 +23,14 @@ pub(super) fn read(metrics: &ServerMetrics, framework: &str, summary: &mut Value
     };
     let adapter = if metrics.has("dynamo_") || framework.starts_with("dynamo") {
         dynamo(metrics, &mut out);
+        if engine != Some("vllm") {
+            // InferenceX reads only the frontend here, so its rate stays the headline.
+            out.set(
+                "cache",
+                "overall_cache_hit_rate",
+                out.0["cache"]["frontend_cache_hit_rate"].number(),
+            );
+        }
         format!("dynamo-{}", engine.unwrap_or("vllm"))
     } else {
         engine.unwrap_or("none").to_owned()
