@@ -298,5 +298,11 @@ fn five_thousand_points_on_one_plot_still_work() {
     page.search("engine042");
     assert_eq!(page.shown("#shown"), ["50 of 5000 points"]);
     lap(&mut page, "filter");
+    assert_eq!(page.shown(".points tbody tr").len(), 50);
+    page.ask("search.value = ''");
+    page.search("engine04");
+    assert_eq!(page.shown(".points tbody tr").len(), 100);
+    page.click(".more");
+    assert_eq!(page.shown(".points tbody tr").len(), 500);
     assert_eq!(page.surprises, [Value::Null; 0]);
 }

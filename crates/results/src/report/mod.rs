@@ -137,7 +137,7 @@ impl Report {
         let mut out = Document::new(Style::Terminal);
         self.put_points(&mut out);
         out.table("Evals", &self.eval_table());
-        out.table(tables::PROBLEMS, &self.problem_table());
+        out.table(tables::PROBLEMS, &self.problem_table(false));
         out.paragraph(&self.summary());
         out.finish()
     }
@@ -146,7 +146,7 @@ impl Report {
     pub fn markdown(&self) -> String {
         let mut out = Document::new(Style::Markdown);
         out.paragraph(&self.summary());
-        out.table(tables::PROBLEMS, &self.problem_table());
+        out.table(tables::PROBLEMS, &self.problem_table(false));
         out.table("Evals", &self.eval_table());
         for section in self
             .sections()

@@ -114,8 +114,8 @@ impl Report {
         Table::new(&headers, self.evals.iter().map(row))
     }
 
-    /// The gaps, then the doubtful points.
-    pub(super) fn problem_table(&self) -> Table {
+    /// The gaps, then the failed evals unless their own table is near, then the doubtful points.
+    pub(super) fn problem_table(&self, with_evals: bool) -> Table {
         let row = |state: &str, setup: &crate::Setup, what: String, why: &str| {
             let config = Cell::text(setup.marks.beside(setup.name()));
             vec![
@@ -140,6 +140,29 @@ impl Report {
                 "the job has not finished",
             ),
         });
+        let failed = self
+            .evals
+            .iter()
+            .filter(|eval| with_evals && !eval.passed());
+        let evals = failed.map(|JudgedEval { row, threshold, .. }| {
+            let why = row.lowest().map_or("it has no score".into(), |(score, _)| {
+                format!(
+                    "{:.2}% is under the threshold of {:.2}%",
+                    score * 100.0,
+                    threshold * 100.0
+                )
+            });
+            let what = format!("eval {} at conc {}", row.task, row.conc);
+            [
+                "failed".into(),
+                row.marks.beside(row.name()),
+                row.layout().to_string(),
+                what,
+                why,
+            ]
+            .map(Cell::text)
+            .to_vec()
+        });
         let doubtful = self.points.iter().filter_map(|point| {
             let doubt = *point.doubts.first()?;
             let why = match doubt {
@@ -159,7 +182,7 @@ impl Report {
         });
         Table::new(
             &["State", "Config", "Topology", "What", "Why"],
-            gaps.chain(doubtful),
+            gaps.chain(evals).chain(doubtful),
         )
     }
 

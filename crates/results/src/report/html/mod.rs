@@ -31,6 +31,9 @@ const DASHES: usize = 5;
 /// A longer list of problems is folded, below its first rows.
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
+/// Laying out thousands of rows takes a browser seconds, so the script shows later ones on request.
+const FIRST_ROWS: usize = 100;
+
 /// Text in an element or a quoted attribute.
 struct Escaped<'a>(&'a str);
 
@@ -156,7 +159,7 @@ impl Report {
     }
 
     fn write_problems(&self, out: &mut String) -> fmt::Result {
-        let mut table = self.problem_table();
+        let mut table = self.problem_table(true);
         if table.rows.is_empty() {
             return Ok(());
         }
@@ -260,16 +263,20 @@ impl Report {
                     ]
                     .concat(),
                 );
-                let mut row = format!(r#" id="p{index}" data-s="{}""#, look.id);
-                match (
-                    point.doubts.is_empty(),
-                    frontier.contains(index) || !point.is_usable(),
-                ) {
-                    (true, true) => {}
-                    (true, false) => row.push_str(r#" class="off""#),
-                    (false, true) => row.push_str(r#" class="bad""#),
-                    (false, false) => row.push_str(r#" class="bad off""#),
-                }
+                let classes = [
+                    ("bad", !point.doubts.is_empty()),
+                    ("off", point.is_usable() && !frontier.contains(index)),
+                    ("later", rows.len() > FIRST_ROWS),
+                ];
+                let classes: Vec<_> = classes
+                    .into_iter()
+                    .filter_map(|(class, holds)| holds.then_some(class))
+                    .collect();
+                let mut row = format!(
+                    r#" id="p{index}" data-s="{}" class="{}""#,
+                    look.id,
+                    classes.join(" ")
+                );
                 if !point.warnings.is_empty() {
                     write!(row, r#" title="{}""#, Escaped(&point.warnings.join("\n")))?;
                 }
@@ -278,7 +285,11 @@ impl Report {
         }
         out.push_str("<h3>All points <small>latencies and speeds are medians</small></h3>");
         let table = Table::new(&[&["Config"][..], &POINT_HEADERS, &more].concat(), rows);
-        write_table(out, "points", &table, |row| attributes[row].clone())
+        write_table(out, "points", &table, |row| attributes[row].clone())?;
+        writeln!(
+            out,
+            r#"<button class="more" data-rows="{FIRST_ROWS}" hidden></button>"#
+        )
     }
 
     fn write_footer(&self, out: &mut String) -> fmt::Result {

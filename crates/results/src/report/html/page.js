@@ -12,6 +12,17 @@ const element = (tag, text) => Object.assign(document.createElement(tag), { text
 /** How near to a marker the pointer must be, in the plot's own units. */
 const REACH = 16;
 
+/** Of the rows that the filters leave, shows as many as each table's button allows. */
+function foldRows() {
+  for (const more of all(".more")) {
+    const rows = all("tbody tr:not(.gone, .frontier-only .off)", more.previousElementSibling ?? more);
+    const limit = Number(more.dataset.rows);
+    rows.forEach((row, place) => row.classList.toggle("later", place >= limit));
+    more.hidden = rows.length <= limit;
+    more.textContent = `Show all ${rows.length} rows`;
+  }
+}
+
 /** @param {HTMLElement} bar */
 function addFilters(bar) {
   const menus = /** @type {HTMLSelectElement[]} */ (all("select", bar));
@@ -54,6 +65,7 @@ function addFilters(bar) {
     for (const one of series) one.section.hidden = !listed.has(one.section);
     document.body.classList.toggle("frontier-only", frontierOnly);
     byId("shown").textContent = shown === total ? "" : `${shown} of ${total} points`;
+    foldRows();
   }
 
   for (const menu of menus) {
@@ -104,6 +116,7 @@ function addSorting(table) {
       );
       table.tBodies[0].replaceChildren();
       for (const { row } of keyed) table.tBodies[0].append(row);
+      foldRows();
     });
   });
 }
@@ -166,6 +179,13 @@ function addHover(plot) {
   plot.addEventListener("pointerleave", () => light(undefined));
 }
 
+for (const more of all(".more")) {
+  more.addEventListener("click", () => {
+    more.dataset.rows = "Infinity";
+    foldRows();
+  });
+}
+foldRows();
 all("#filters").forEach(addFilters);
 document.querySelectorAll("table").forEach((table) => {
   if (table.closest(".points, .evals")) addSorting(table);
