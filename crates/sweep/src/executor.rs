@@ -1,0 +1,82 @@
+//! Where jobs run: what the driver of a run needs from this machine or from a scheduler.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::failure::Failure;
+use crate::job::{JobDir, JobSpec};
+
+/// One try at a job.
+#[derive(Clone, Debug)]
+pub(crate) struct Attempt<'a> {
+    pub spec: &'a JobSpec,
+    pub dir: &'a JobDir,
+    /// Counted from 1.
+    pub number: u32,
+    /// Letters, digits and dashes that no other attempt of any run shares. It is on disk before the
+    /// attempt is submitted, so that [`Executor::adopt`] can look for it.
+    pub tag: String,
+}
+
+/// An executor's name for a submitted attempt, such as a Slurm job id.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Ticket(pub(crate) String);
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What an executor knows of a submitted attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Observed {
+    /// It waits, for this reason.
+    Queued(String),
+    /// It would wait for ever. The driver cancels it.
+    NeverStarts(Failure),
+    /// Its processes may still exist.
+    Running,
+    /// It is over, or unknown to the executor.
+    ///
+    /// If the job recorded that it finished, that stands. Otherwise this failure wins over the job's
+    /// own, unless it blames [`Blame::Unknown`](crate::Blame::Unknown): use that for a plain
+    /// non-zero exit, with the end of the batch log, for the case that the job recorded nothing.
+    Ended(Option<Failure>),
+}
+
+/// An executor could not do what was asked. The text says why, and what to do.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExecutorError {
+    /// It said no, and would again.
+    #[error("{0}")]
+    Refused(String),
+    /// It did not answer, so what was asked may or may not have happened.
+    #[error("{0}")]
+    Unreachable(String),
+}
+
+pub(crate) trait Executor {
+    /// Everything that would keep these jobs from starting, one problem in each text.
+    fn preflight(&mut self, jobs: &[&JobSpec]) -> Result<Vec<String>, ExecutorError>;
+
+    /// Starts or queues an attempt. Its log folder exists and is empty.
+    fn submit(&mut self, attempt: &Attempt<'_>) -> Result<Ticket, ExecutorError>;
+
+    /// Looks for an attempt whose submission was cut off before its ticket was saved. `None` means
+    /// that it is certainly not queued or running.
+    fn adopt(&mut self, attempt: &Attempt<'_>) -> Result<Option<Ticket>, ExecutorError>;
+
+    /// One answer for each attempt, in order.
+    fn poll(&mut self, attempts: &[(Attempt<'_>, Ticket)]) -> Result<Vec<Observed>, ExecutorError>;
+
+    /// Asks attempts to end. The driver polls until they have.
+    fn cancel(&mut self, tickets: &[Ticket]) -> Result<(), ExecutorError>;
+
+    /// How long the driver waits between two polls.
+    fn poll_interval(&self) -> Duration;
+}

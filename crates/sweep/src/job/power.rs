@@ -1,0 +1,55 @@
+//! A power sampler on each node that has workers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use infersweep_launch::supervise::{Background, Command, Supervisor};
+use infersweep_launch::{Kind, Node};
+use infersweep_results::NodeSamples;
+
+use super::{JobDir, JobSpec};
+use crate::Failure;
+
+/// The samplers run until they are dropped. On a node without NVML, one ends at once and leaves no
+/// file, so that the point has no figure.
+pub(super) fn start<'a>(
+    spec: &JobSpec,
+    dir: &JobDir,
+    attempt: u32,
+    supervisor: &'a Supervisor,
+) -> Result<(Vec<Background<'a>>, Vec<NodeSamples>), Failure> {
+    let mut used: BTreeMap<Node, BTreeSet<_>> = BTreeMap::new();
+    if !spec.is_simulated() && !spec.points.is_empty() {
+        for process in spec.deployment.processes.iter() {
+            let Kind::Worker { role, .. } = process.kind else {
+                continue;
+            };
+            for &node in process.nodes() {
+                used.entry(node)
+                    .or_default()
+                    .extend(process.gpus.iter().map(|&gpu| (gpu, role)));
+            }
+        }
+    }
+    let program = supervisor.site().program.to_string_lossy();
+    let start = |(node, gpus): (Node, BTreeSet<_>)| {
+        let file = dir
+            .path()
+            .join(format!("power-{node}-attempt{attempt}.csv"));
+        let argv = [
+            &program,
+            "results",
+            "sample-power",
+            "--out",
+            &file.to_string_lossy(),
+        ];
+        let sampler = supervisor.spawn(&Command::new(format!("power-{node}"), node, argv))?;
+        Ok((
+            sampler,
+            NodeSamples {
+                file,
+                gpus: gpus.into_iter().collect(),
+            },
+        ))
+    };
+    used.into_iter().map(start).collect()
+}

@@ -1,0 +1,244 @@
+//! What a job is doing, and the watchdog that ends it when that stops changing.
+
+use std::fmt;
+use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use infersweep_launch::supervise::Supervisor;
+use serde::{Deserialize, Serialize};
+
+use super::JobDir;
+use crate::{Blame, Failure};
+
+/// A stage of a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Phase {
+    /// Its processes are getting ready.
+    Starting,
+    /// The tokenizer and the prompts are being prepared.
+    Preparing,
+    /// Requests that don't count are being sent.
+    WarmingUp,
+    /// A point is being measured.
+    Measuring,
+    /// An eval's questions are being asked.
+    Scoring,
+    /// The recipe's own benchmark command or script runs.
+    Command,
+    /// Its processes are being stopped.
+    Stopping,
+}
+
+/// What a job is doing, and how far it has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Activity {
+    /// The stage.
+    pub phase: Phase,
+    /// The concurrency that it works on.
+    pub concurrency: Option<u32>,
+    /// Processes ready, requests ended, questions answered or bytes logged.
+    pub done: u64,
+    /// What `done` will reach, where that is known.
+    pub total: Option<u64>,
+}
+
+impl Activity {
+    pub(super) fn new(phase: Phase, concurrency: Option<u32>) -> Self {
+        Self {
+            phase,
+            concurrency,
+            done: 0,
+            total: None,
+        }
+    }
+
+    pub(super) fn at(self, done: u64, total: Option<u64>) -> Self {
+        Self {
+            done,
+            total,
+            ..self
+        }
+    }
+
+    /// Whether both are the same stage of the same point.
+    pub fn same_stage(&self, other: &Self) -> bool {
+        (self.phase, self.concurrency) == (other.phase, other.concurrency)
+    }
+}
+
+/// The stage, without its counts.
+impl fmt::Display for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.phase {
+            Phase::Starting => "starting its processes",
+            Phase::Preparing => "preparing prompts",
+            Phase::WarmingUp => "warming up",
+            Phase::Measuring => "measuring",
+            Phase::Scoring => "asking the eval's questions",
+            Phase::Command => "running its benchmark command",
+            Phase::Stopping => "stopping its processes",
+        })?;
+        self.concurrency
+            .map_or(Ok(()), |conc| write!(f, " at concurrency {conc}"))
+    }
+}
+
+/// `progress.json`. It changes every few seconds for as long as the job's own process lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Heartbeat {
+    pub attempt: u32,
+    pub beat: u64,
+    pub activity: Activity,
+}
+
+impl Heartbeat {
+    /// The longest time between two.
+    pub const PERIOD: Duration = Duration::from_secs(5);
+
+    pub fn read(dir: &JobDir, attempt: u32) -> Option<Self> {
+        crate::store::read::<Self>(&dir.progress())
+            .ok()
+            .filter(|beat| beat.attempt == attempt)
+    }
+
+    /// Progress is a courtesy: it waits for no disk, and its loss fails nothing.
+    fn write(&self, dir: &JobDir) {
+        let draft = dir.path().join(".progress.part");
+        if let Ok(text) = serde_json::to_vec(self) {
+            let _ = fs::write(&draft, text).and_then(|()| fs::rename(&draft, dir.progress()));
+        }
+    }
+}
+
+/// Shared by the thread that does a job's work and the one that watches it.
+pub(super) struct Monitor {
+    /// Raised when the work must end. [`Monitor::halted`] says why.
+    pub halt: AtomicBool,
+    cause: Mutex<Option<Failure>>,
+    /// With the time of its last change.
+    activity: Mutex<(Activity, Instant)>,
+    finished: AtomicBool,
+}
+
+impl Monitor {
+    pub fn new() -> Self {
+        Self {
+            halt: AtomicBool::new(false),
+            cause: Mutex::new(None),
+            activity: Mutex::new((Activity::new(Phase::Starting, None), Instant::now())),
+            finished: AtomicBool::new(false),
+        }
+    }
+
+    pub fn report(&self, activity: Activity) {
+        let mut current = locked(&self.activity);
+        if current.0 != activity {
+            *current = (activity, Instant::now());
+        }
+    }
+
+    pub fn halted(&self) -> Option<Failure> {
+        locked(&self.cause).clone()
+    }
+
+    /// Does `work` while another thread watches the processes, `stop` and the clock.
+    pub fn during<T>(&self, watch: &Watch<'_>, work: impl FnOnce() -> T) -> T {
+        struct Finish<'a>(&'a AtomicBool);
+        impl Drop for Finish<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Ordering::Relaxed);
+            }
+        }
+        thread::scope(|scope| {
+            scope.spawn(|| self.watch(watch));
+            let _finish = Finish(&self.finished);
+            work()
+        })
+    }
+
+    fn watch(&self, watch: &Watch<'_>) {
+        const TICK: Duration = Duration::from_millis(20);
+        const SHORTEST_BEAT: Duration = Duration::from_millis(250);
+        let mut last: Option<(Heartbeat, Instant)> = None;
+        while !self.finished.load(Ordering::Relaxed) {
+            let (activity, since) = *locked(&self.activity);
+            if !self.halt.load(Ordering::Relaxed) {
+                let cause = watch.reason_to_halt(activity, since.elapsed());
+                let halt = cause.is_some();
+                *locked(&self.cause) = cause;
+                self.halt.store(halt, Ordering::Relaxed);
+            }
+            let new_stage = last.is_none_or(|(beat, _)| !beat.activity.same_stage(&activity));
+            let due = last.is_some_and(|(beat, at)| {
+                let changed = beat.activity != activity;
+                at.elapsed()
+                    > if changed {
+                        SHORTEST_BEAT
+                    } else {
+                        Heartbeat::PERIOD
+                    }
+            });
+            if new_stage {
+                (watch.on_stage)(activity);
+            }
+            if new_stage || due {
+                let beat = last.map_or(0, |(beat, _)| beat.beat + 1);
+                let beat = Heartbeat {
+                    attempt: watch.attempt,
+                    beat,
+                    activity,
+                };
+                beat.write(watch.dir);
+                last = Some((beat, Instant::now()));
+            }
+            thread::sleep(TICK);
+        }
+    }
+}
+
+/// What a [`Monitor`] looks at.
+pub(super) struct Watch<'a> {
+    pub dir: &'a JobDir,
+    pub attempt: u32,
+    pub supervisor: &'a Supervisor,
+    pub stop: &'a AtomicBool,
+    pub watchdog: Duration,
+    pub on_stage: &'a (dyn Fn(Activity) + Sync),
+}
+
+impl Watch<'_> {
+    fn reason_to_halt(&self, activity: Activity, unchanged: Duration) -> Option<Failure> {
+        let death = self.supervisor.check().err();
+        // The flag comes first: whatever raised it may have ended the processes too.
+        if self.stop.load(Ordering::Relaxed) {
+            return Some(Failure::new(
+                Blame::Cancelled,
+                format!("stopped while {activity}"),
+            ));
+        }
+        // Readiness has its own deadlines, and the load generator sees every token.
+        let watched = matches!(
+            activity.phase,
+            Phase::Preparing | Phase::Scoring | Phase::Command
+        );
+        death.map(Failure::from).or_else(|| {
+            (watched && unchanged > self.watchdog).then(|| {
+                let limit = self.watchdog;
+                Failure::new(
+                    Blame::Recipe,
+                    format!("no progress for {limit:?} while {activity}"),
+                )
+            })
+        })
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

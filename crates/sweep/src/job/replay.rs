@@ -1,0 +1,84 @@
+//! Measuring agentic points by replaying traces.
+
+use infersweep_loadgen::trace::{self, Source, Traces};
+use infersweep_loadgen::{Progress, Server};
+use infersweep_results::{Record, agentic};
+use serde::{Deserialize, Serialize};
+
+use super::runner::Serving;
+use super::{Activity, Phase, point};
+use crate::failure::Blamed;
+use crate::{Blame, Failure};
+
+/// What a job replays, and how.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Replay {
+    pub traces: Source,
+    pub load: infersweep_launch::Agentic,
+}
+
+pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure> {
+    let missing = job.spec.missing_points(job.dir);
+    let Some(&first) = missing.first() else {
+        return Ok(());
+    };
+    let server = Server::new(job.supervisor.endpoint()).blame(Blame::Recipe)?;
+    let engines = job
+        .spec
+        .deployment
+        .metrics
+        .iter()
+        .map(|at| job.supervisor.address(at.socket));
+    let engines = engines.map(|address| Ok(format!("http://{}/metrics", address?)));
+    let engines = engines.collect::<Result<Vec<_>, Failure>>()?;
+
+    job.monitor.report(Activity::new(Phase::Preparing, None));
+    let traces = Traces::load(&replay.traces).blame(Blame::Recipe)?;
+    let corpus = replay_plan(job, replay, first)?
+        .corpus(&server)
+        .blame(Blame::Recipe)?;
+    job.each(&missing, |conc| {
+        let (plan, halt) = (replay_plan(job, replay, conc)?, &job.monitor.halt);
+        let mut progress = |now: &Progress| job.monitor.report(point::activity(now, conc));
+        let played = trace::replay(
+            &plan,
+            &traces,
+            &corpus,
+            &server,
+            &engines,
+            halt,
+            &mut progress,
+        );
+        let played = played.blame(Blame::Recipe)?;
+        let folder = job.dir.path().join(format!("replay-conc{conc}"));
+        played.write(&folder).blame(Blame::Cluster)?;
+        job.accept(played.verdict())?;
+        let raw = agentic::Replay::read(&folder).blame(Blame::Result)?;
+        point::record(
+            job,
+            conc,
+            Record::agentic(&job.setup, conc, point::CLIENT, &raw, job.power),
+        )
+    })
+}
+
+fn replay_plan(job: &Serving<'_>, replay: &Replay, conc: u32) -> Result<trace::Plan, Failure> {
+    let spec = job.spec;
+    let mut plan = trace::Plan::new(
+        &spec.deployment.served_model_name,
+        replay.traces.clone(),
+        conc,
+    );
+    let load = &replay.load;
+    plan.tokenizer = point::tokenizer(spec, load.tokenizer.as_deref())?;
+    plan.context_length = load.max_context;
+    plan.live_error_limit = load.live_error_limit.unwrap_or(plan.live_error_limit);
+    plan.session_idle_cap = load.idle_cap.unwrap_or(plan.session_idle_cap);
+    plan.warmup_limit = load.warmup_limit.unwrap_or(plan.warmup_limit);
+    plan.extra_body = load.extra_body.clone();
+    plan.timeouts.silence = spec.cluster.watchdog.duration();
+    if let Some(agentic) = spec.job.workload.agentic() {
+        plan.length = trace::Length::Timed(agentic.duration);
+    }
+    Ok(if spec.quick { plan.quick() } else { plan })
+}

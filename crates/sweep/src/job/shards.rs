@@ -1,0 +1,150 @@
+//! One point's load spread over several nodes. They meet in a folder of the shared file system.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use infersweep_launch::Node;
+use infersweep_launch::supervise::Command;
+use infersweep_loadgen::{self as loadgen, Corpus, Samples, Server, Shard};
+use serde::{Deserialize, Serialize};
+
+use super::runner::Serving;
+use super::{Activity, Phase};
+use crate::failure::Blamed;
+use crate::{Blame, Failure, StoreError, store};
+
+const TICK: Duration = Duration::from_millis(10);
+
+/// What every shard of a point is told.
+#[derive(Serialize, Deserialize)]
+struct Order {
+    url: String,
+    shards: u32,
+    plan: loadgen::Plan,
+}
+
+/// The folder of one point's shards.
+struct Meeting(PathBuf);
+
+impl Meeting {
+    fn order(&self) -> PathBuf {
+        self.0.join("order.json")
+    }
+
+    fn samples(&self, index: u32) -> PathBuf {
+        self.0.join(format!("samples-{index}.json"))
+    }
+
+    fn arrive(&self, index: u32) -> Result<(), StoreError> {
+        store::write(&self.0.join(format!("ready-{index}")), &true)
+    }
+
+    /// Counted by listing the folder, since a network file system remembers that a name is absent.
+    fn arrived(&self) -> u32 {
+        let names = fs::read_dir(&self.0).into_iter().flatten().flatten();
+        names
+            .filter(|entry| entry.file_name().to_string_lossy().starts_with("ready-"))
+            .count() as u32
+    }
+}
+
+/// Runs a shard on each client node, and merges their samples.
+pub(super) fn measure(
+    job: &Serving<'_>,
+    plan: &loadgen::Plan,
+    conc: u32,
+) -> Result<Samples, Failure> {
+    let shards = job.spec.client_nodes().min(conc);
+    let meeting = Meeting(job.dir.logs().join(format!("load-conc{conc}")));
+    let order = Order {
+        url: job.supervisor.endpoint().to_owned(),
+        shards,
+        plan: plan.clone(),
+    };
+    store::write(&meeting.order(), &order)?;
+
+    let (program, folder) = (job.supervisor.site().program.display(), meeting.0.display());
+    let start = |index: u32| {
+        let argv = [
+            &program.to_string(),
+            "job",
+            &folder.to_string(),
+            "--shard",
+            &index.to_string(),
+        ];
+        let node = Node(job.spec.deployment.nodes + index);
+        job.supervisor
+            .spawn(&Command::new(format!("load-{index}"), node, argv))
+    };
+    let running: Vec<_> = (0..shards).map(start).collect::<Result<_, _>>()?;
+    let mut measuring = false;
+    loop {
+        job.proceed()?;
+        measuring = measuring || meeting.arrived() == shards;
+        let phase = if measuring {
+            Phase::Measuring
+        } else {
+            Phase::WarmingUp
+        };
+        job.monitor.report(Activity::new(phase, Some(conc)));
+        let ended: Vec<_> = running
+            .iter()
+            .map(|shard| shard.is_done())
+            .collect::<Result<_, _>>()?;
+        if !ended.contains(&false) {
+            break;
+        }
+        thread::sleep(5 * TICK);
+    }
+    let samples = (0..shards).map(|index| store::read(&meeting.samples(index)));
+    let merged = Samples::merge(samples.collect::<Result<_, _>>()?);
+    let _ = fs::remove_dir_all(&meeting.0);
+    merged
+        .ok_or("no shard left any samples")
+        .blame(Blame::Result)
+}
+
+/// Generates share number `index` of the load that a job has ordered in `folder`.
+///
+/// A job starts this on each client node, through `infersweep job --shard`.
+pub fn run_shard(folder: &Path, index: u32, stop: &AtomicBool) -> Result<(), Failure> {
+    let meeting = Meeting(folder.to_owned());
+    let Order { url, shards, plan } = store::read(&meeting.order())?;
+    let server = Server::new(&url).blame(Blame::Recipe)?;
+    let corpus = Corpus::prepare(&plan, &server).blame(Blame::Recipe)?;
+    let shard = Shard::new(index, shards).blame(Blame::Recipe)?;
+
+    let mut met = Ok(());
+    let mut wait_for_the_others = |progress: &loadgen::Progress| {
+        if progress.phase != loadgen::Phase::Ready {
+            return;
+        }
+        let since = Instant::now();
+        met = meeting.arrive(index).map_err(Failure::from);
+        while met.is_ok() && meeting.arrived() < shards && !stop.load(Ordering::Relaxed) {
+            if since.elapsed() > plan.timeouts.request {
+                met = Err(Failure::new(
+                    Blame::Cluster,
+                    "the other load nodes never got ready",
+                ));
+            }
+            thread::sleep(TICK);
+        }
+    };
+    let samples = loadgen::measure(
+        &plan,
+        &corpus,
+        &server,
+        shard,
+        stop,
+        &mut wait_for_the_others,
+    );
+    met?;
+    Ok(store::write(
+        &meeting.samples(index),
+        &samples.blame(Blame::Recipe)?,
+    )?)
+}

@@ -1,0 +1,198 @@
+//! One job of the matrix to its `job.json`.
+
+use std::collections::BTreeSet;
+
+use infersweep_config_model::Project;
+use infersweep_config_model::cluster::Cluster;
+use infersweep_eval::{DEFAULT_CONTEXT, Task, Thresholds, context_for, max_tokens_for};
+use infersweep_launch::{Launch, Load, Options};
+use infersweep_loadgen::trace::Source;
+use infersweep_matrix::{EvalSuite, Job};
+use infersweep_source::Findings;
+
+use super::identity::{self, Names};
+use super::{Evals, Frozen, PlanError, Request};
+use crate::job::{EvalData, EvalSpec, JobSpec, Replay, Work};
+use crate::store::FORMAT;
+
+/// How many questions `--quick` asks.
+const QUICK_QUESTIONS: usize = 20;
+
+/// What all jobs of a run share.
+pub(super) struct Freezer<'a> {
+    project: &'a Project,
+    request: &'a Request,
+    cluster: &'a Cluster,
+    options: Options,
+    /// Not read if there are no evals, so that they can't block such a run.
+    eval: Option<(Task, Thresholds)>,
+    traces: Option<Source>,
+    names: Names,
+    notes: BTreeSet<String>,
+}
+
+impl<'a> Freezer<'a> {
+    pub fn new(
+        project: &'a Project,
+        request: &'a Request,
+        cluster: &'a Cluster,
+    ) -> Result<Self, PlanError> {
+        let settings = project.settings();
+        let mut options = Options {
+            simulate: request.simulate || settings.simulate,
+            cluster: request.cluster.as_ref().map(|_| cluster.clone()),
+            ..Options::default()
+        };
+        let simulator = settings.simulator;
+        for (flag, value) in [
+            ("--speed", simulator.speed),
+            ("--accuracy", simulator.eval_accuracy),
+        ] {
+            options.sim_args.extend(
+                value
+                    .iter()
+                    .flat_map(|value| [flag.into(), value.to_string()]),
+            );
+        }
+        let eval = (request.evals != Evals::Skipped)
+            .then(|| eval_of(project))
+            .transpose()?;
+        let traces = request.traces.as_ref().map(Source::parse);
+        let traces = traces.transpose()?;
+        let (names, notes) = Default::default();
+        Ok(Self {
+            project,
+            request,
+            cluster,
+            options,
+            eval,
+            traces,
+            names,
+            notes,
+        })
+    }
+
+    /// `None` comes with an error among the findings, or a note that the job is left out.
+    pub fn freeze(&mut self, job: Job, findings: &mut Findings) -> Option<Frozen> {
+        if job.is_eval_only() && job.eval_suite() != EvalSuite::LmEval {
+            let (config, suite) = (&job.config, job.eval_suite().suite());
+            self.notes.insert(format!(
+                "{config}: its eval {suite} is left out; run it with `eval`"
+            ));
+            return None;
+        }
+        self.options.eval_only = job.is_eval_only();
+        let planned = infersweep_launch::plan(self.project, &job, &self.options);
+        let planned = planned
+            .map_err(|error| findings.extend(error.findings().clone()))
+            .ok()?;
+        findings.extend(planned.findings);
+        let (deployment, work) = match (planned.launch, planned.load) {
+            (Launch::Script(script), _) => (
+                script.deployment,
+                Work::Script {
+                    result_file: script.result_file,
+                },
+            ),
+            (Launch::Deployment(it), Load::FixedLength(load)) => (it, Work::FixedLength(load)),
+            (Launch::Deployment(it), Load::Custom(process)) => (it, Work::Custom(process)),
+            (Launch::Deployment(it), Load::Agentic(load)) => {
+                let traces = self
+                    .traces
+                    .clone()
+                    .unwrap_or_else(|| Source::Hub(load.dataset.clone()));
+                (it, Work::Replay(Replay { traces, load }))
+            }
+        };
+        let points = if job.is_eval_only() {
+            Vec::new()
+        } else {
+            distinct(&job.concurrencies)
+        };
+        let mut spec = JobSpec {
+            format: FORMAT,
+            name: self.names.give(&job),
+            id: String::new(),
+            project: std::path::absolute(self.project.tree().root()).unwrap_or_default(),
+            cluster: self.cluster.clone(),
+            quick: self.request.quick,
+            eval: self.eval(&job, deployment.simulated),
+            job,
+            deployment,
+            work,
+            points,
+        };
+        spec.id = identity::id(&spec, planned.recipe_yaml.as_deref());
+        Some(Frozen {
+            spec,
+            recipe: planned.recipe_yaml,
+        })
+    }
+
+    pub fn into_notes(self) -> impl Iterator<Item = String> {
+        self.notes.into_iter()
+    }
+
+    fn eval(&mut self, job: &Job, simulated: bool) -> Option<EvalSpec> {
+        let (task, thresholds) = self.eval.as_ref().filter(|_| job.is_eval_only())?;
+        let settings = &self.project.settings().evals;
+        let own = settings.data.as_ref();
+        let own =
+            own.and_then(|data| std::path::absolute(self.project.tree().root().join(data)).ok());
+        let data = match self.request.eval_data.clone().or(own) {
+            Some(folder) => EvalData::Folder(folder),
+            None if simulated && *task == Task::gsm8k() => {
+                let note = "simulated evals ask made-up sums; --eval-data DIR gives real questions";
+                self.notes.insert(note.to_owned());
+                EvalData::MadeUp
+            }
+            None => EvalData::Download,
+        };
+        let limits = [
+            settings.limit,
+            self.request.quick.then_some(QUICK_QUESTIONS),
+        ];
+        let context = job
+            .workload
+            .lengths()
+            .map_or(DEFAULT_CONTEXT, |it| context_for(it.isl, it.osl));
+        Some(EvalSpec {
+            task: task.clone(),
+            data,
+            limit: self
+                .request
+                .eval_limit
+                .or(limits.into_iter().flatten().min()),
+            max_tokens: settings.max_tokens.unwrap_or(max_tokens_for(context)),
+            concurrencies: distinct(&job.eval_concurrencies()),
+            threshold: thresholds
+                .get(Some(&job.labels.model_prefix), task.name())
+                .value,
+        })
+    }
+}
+
+fn eval_of(project: &Project) -> Result<(Task, Thresholds), infersweep_eval::Error> {
+    let (tree, settings) = (project.tree(), &project.settings().evals);
+    let file = Some(tree.root().join(&settings.task)).filter(|file| file.is_file());
+    let task = Task::find(
+        file.as_deref()
+            .and_then(|file| file.to_str())
+            .unwrap_or(&settings.task),
+    )?;
+    let thresholds = match &settings.thresholds {
+        Some(path) => Thresholds::in_tree(tree, path)?,
+        None => Thresholds::of_project(tree)?,
+    };
+    Ok((task, thresholds))
+}
+
+/// A point that a config lists twice is measured once.
+fn distinct(concurrencies: &[u32]) -> Vec<u32> {
+    let mut seen = BTreeSet::new();
+    concurrencies
+        .iter()
+        .copied()
+        .filter(|&conc| seen.insert(conc))
+        .collect()
+}

@@ -1,0 +1,78 @@
+//! What can be found out before anything is started.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use infersweep_launch::{Symbol, Unbound};
+use infersweep_loadgen::trace::Traces;
+
+use super::{Plan, PlanError};
+use crate::job::{EvalData, JobSpec, Work};
+use crate::{Driving, backend};
+
+impl Plan {
+    /// Checks the environment, the cluster, and the questions and traces, which it downloads if need be.
+    pub fn preflight(&self, driving: &Driving) -> Result<(), PlanError> {
+        let jobs: Vec<_> = self.jobs.iter().map(|frozen| &frozen.spec).collect();
+        let mut problems = backend::executor(&self.cluster, driving).preflight(&jobs)?;
+        problems.extend(unset_variables(&jobs));
+        // A download is not worth waiting for when the run can't start anyway.
+        if problems.is_empty() {
+            problems.extend(unusable_questions(&jobs));
+            problems.extend(unusable_traces(&jobs));
+        }
+        if problems.is_empty() {
+            Ok(())
+        } else {
+            Err(PlanError::Preflight(problems))
+        }
+    }
+}
+
+fn unset_variables(jobs: &[&JobSpec]) -> impl Iterator<Item = String> {
+    let symbols: BTreeSet<_> = jobs
+        .iter()
+        .flat_map(|job| job.deployment.symbols())
+        .collect();
+    let unset = |symbol: &&Symbol| matches!(symbol, Symbol::Variable(name) if std::env::var_os(name).is_none());
+    symbols
+        .into_iter()
+        .filter(unset)
+        .map(|symbol| Unbound(symbol.clone()).to_string())
+}
+
+/// All evals of a run share their task and data, so one stands for all.
+fn unusable_questions(jobs: &[&JobSpec]) -> Option<String> {
+    let ours = jobs
+        .iter()
+        .filter(|job| !matches!(job.work, Work::Script { .. }));
+    let eval = ours
+        .filter_map(|job| job.eval.as_ref())
+        .find(|e| e.data != EvalData::MadeUp)?;
+    let problem = match eval.locate(Path::new("")) {
+        Ok(data) => infersweep_eval::Plan::new(eval.task.clone(), data, "")
+            .questions()
+            .err()?
+            .to_string(),
+        Err(failure) => failure.message,
+    };
+    Some(format!("{problem} (--no-evals runs without the eval)"))
+}
+
+fn unusable_traces(jobs: &[&JobSpec]) -> Vec<String> {
+    let mut sources = Vec::new();
+    for job in jobs.iter().filter(|job| !job.points.is_empty()) {
+        match &job.work {
+            Work::Replay(replay) if !sources.contains(&&replay.traces) => {
+                sources.push(&replay.traces)
+            }
+            _ => {}
+        }
+    }
+    let errors = sources
+        .into_iter()
+        .filter_map(|source| Traces::load(source).err());
+    errors
+        .map(|error| format!("{error} (--traces names other traces)"))
+        .collect()
+}

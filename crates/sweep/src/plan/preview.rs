@@ -1,0 +1,77 @@
+//! What `--dry-run` prints.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use super::{Plan, PlanError};
+use crate::executor::Attempt;
+use crate::job::{JobDir, JobSpec};
+use crate::{Driving, backend, listed};
+
+impl Plan {
+    /// One line of totals.
+    pub fn totals(&self) -> String {
+        let jobs = || self.jobs.iter().map(|frozen| &frozen.spec);
+        let evals = jobs()
+            .flat_map(|job| &job.eval)
+            .map(|eval| eval.concurrencies.len())
+            .sum();
+        let largest = jobs()
+            .map(|job| (job.nodes(), job.deployment.total_gpus()))
+            .max();
+        let (nodes, gpus) = largest.unwrap_or_default();
+        format!(
+            "{}, {} and {}; the largest job takes {} and {}",
+            count(self.jobs.len(), "job"),
+            count(jobs().map(|job| job.points.len()).sum(), "point"),
+            count(evals, "eval"),
+            count(nodes as usize, "node"),
+            count(gpus as usize, "GPU"),
+        )
+    }
+
+    /// Each job with its nodes and GPUs, its processes, and the batch script that a run in `folder`
+    /// would submit.
+    pub fn preview(&self, folder: &Path, driving: &Driving) -> Result<String, PlanError> {
+        let jobs = std::path::absolute(folder)
+            .unwrap_or_else(|_| folder.into())
+            .join("jobs");
+        let mut text = String::new();
+        for spec in self.jobs.iter().map(|frozen| &frozen.spec) {
+            text += &heading(spec);
+            for process in spec.deployment.processes.iter() {
+                let words: Vec<_> = process.argv.iter().map(ToString::to_string).collect();
+                let command = words.join(" ").replace('\n', " ");
+                let _ = writeln!(text, "#   {} on {}: {command}", process.name, process.node);
+            }
+            let dir = JobDir::new(jobs.join(&spec.name));
+            let attempt = Attempt {
+                spec,
+                dir: &dir,
+                number: 1,
+                tag: "dry-run".to_owned(),
+            };
+            text += &backend::script(&attempt, &driving.program)?.unwrap_or_default();
+            text += "\n";
+        }
+        Ok(format!("{text}# {}\n", self.totals()))
+    }
+}
+
+fn heading(spec: &JobSpec) -> String {
+    let work = match &spec.eval {
+        Some(eval) => format!(
+            "{} at concurrency {}",
+            eval.task.name(),
+            listed(&eval.concurrencies)
+        ),
+        None => format!("concurrency {}", listed(&spec.points)),
+    };
+    let nodes = count(spec.nodes() as usize, "node");
+    let gpus = count(spec.deployment.total_gpus() as usize, "GPU");
+    format!("# {}: {nodes}, {gpus}, {work}\n", spec.name)
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,93 @@
+//! What a user asks to be run.
+
+use std::path::{self, PathBuf};
+
+use infersweep_config_model::{Overrides, Project, ProjectError};
+use serde::{Deserialize, Serialize};
+
+/// Which jobs to run, and how. `run.json` keeps it, so that a run can be planned again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Request {
+    /// The project's folder.
+    pub project: PathBuf,
+    /// Config keys or wildcards. None means all.
+    pub keys: Vec<String>,
+    /// Run what the changelog's entries since this revision ask for, narrowed by any keys.
+    pub base_ref: Option<String>,
+    /// Keep only these of the configs' own concurrencies. None means all.
+    pub concurrencies: Vec<u32>,
+    /// More folders to look for recipes in.
+    pub recipes: Vec<PathBuf>,
+    /// Rules whose errors count as warnings.
+    pub allow: Vec<String>,
+    /// A cluster file, or the id of a cluster in `runners.yaml`. `None` is this machine.
+    pub cluster: Option<PathBuf>,
+    /// Swap each engine and frontend for the simulator.
+    pub simulate: bool,
+    /// One request per slot at a sixteenth of the lengths, and 20 eval questions.
+    pub quick: bool,
+    /// Whether evals are run.
+    pub evals: Evals,
+    /// A folder with the eval's questions.
+    pub eval_data: Option<PathBuf>,
+    /// Ask only the first so many of them.
+    pub eval_limit: Option<usize>,
+    /// A file, a folder or a hub data set of agentic traces.
+    pub traces: Option<PathBuf>,
+}
+
+/// Whether a run has evals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evals {
+    /// Points, and the evals that the matrix marks.
+    #[default]
+    Included,
+    /// Points alone.
+    Skipped,
+    /// Those evals alone.
+    Only,
+}
+
+impl Request {
+    /// Every config of a project, on this machine.
+    pub fn new(project: impl Into<PathBuf>) -> Self {
+        Self {
+            project: project.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Reads the project, with this request's recipe folders and allowed rules.
+    pub fn open_project(&self) -> Result<Project, ProjectError> {
+        let overrides = Overrides {
+            recipes: self.anchored().recipes,
+            allow: self.allow.clone(),
+            ..Overrides::default()
+        };
+        Project::open(&self.project, &overrides)
+    }
+
+    /// The same request, meaning the same from any working directory.
+    pub(super) fn anchored(&self) -> Self {
+        let anchor = |path: &PathBuf| path::absolute(path).unwrap_or_else(|_| path.clone());
+        // These two may be names instead.
+        let if_path = |path: &PathBuf| {
+            if path.exists() {
+                anchor(path)
+            } else {
+                path.clone()
+            }
+        };
+        Self {
+            project: anchor(&self.project.join(".")),
+            recipes: self.recipes.iter().map(anchor).collect(),
+            eval_data: self.eval_data.as_ref().map(anchor),
+            cluster: self.cluster.as_ref().map(if_path),
+            traces: self.traces.as_ref().map(if_path),
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! A run directory, and driving its jobs to their end.
+
+mod directory;
+mod driver;
+mod event;
+mod schedule;
+mod state;
+mod status;
+
+use std::path::PathBuf;
+
+pub use self::directory::Run;
+pub use self::driver::{Driving, Summary};
+pub use self::event::Event;
+pub(crate) use self::state::JobState;
+pub use self::state::State;
+pub use self::status::{JobStatus, RunStatus, cancel, status};
+use crate::{ExecutorError, StoreError};
+
+/// A run directory could not be made, opened or driven.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// The folder holds no run.
+    #[error("{} is not a run directory: it has no run.json; give the folder that `run` named", .0.display())]
+    NotARun(PathBuf),
+    /// The folder holds a run already.
+    #[error("{0} holds a run already; go on with `infersweep resume {0}`, or give another --out")]
+    Exists(String),
+    /// Another process drives it.
+    #[error("another infersweep is driving {0}; watch it with `infersweep status {0}`")]
+    Busy(String),
+    /// Jobs that are still in the queue have had their inputs changed.
+    #[error(
+        "the inputs of {} have changed, but it is still queued or running; cancel the run first, \
+         or resume it with --frozen",
+        .0
+    )]
+    ChangedInFlight(String),
+    /// One of its files.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// The scheduler stayed out of reach. Submitted jobs go on.
+    #[error("{0}\nsubmitted jobs go on; take the run up again with `infersweep resume`")]
+    Executor(#[from] ExecutorError),
+    /// Its results could not be collected.
+    #[error(transparent)]
+    Results(#[from] infersweep_results::Error),
+}

@@ -1,0 +1,221 @@
+//! Which job starts next. Pure, so that it is tested without a process or a scheduler.
+
+use std::collections::HashMap;
+
+use crate::{Blame, Failure};
+
+/// The rules of a run.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rules {
+    pub in_flight: usize,
+    /// Further tries after a fault of the cluster.
+    pub retries: u32,
+    pub canary: bool,
+    pub fail_fast: bool,
+}
+
+/// What scheduling needs to know of a job.
+#[derive(Clone, Debug)]
+pub(super) struct Entry {
+    pub config: String,
+    /// The cheapest job of a config is its canary.
+    pub cost: (bool, u32),
+    pub turn: Turn,
+    /// Whether it has yielded any result, which shows that its config can run.
+    pub proven: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Turn {
+    Waiting,
+    InFlight,
+    Over,
+}
+
+/// What follows from the failure of a job.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Consequence {
+    Retry,
+    /// These waiting jobs are not worth starting.
+    Skip(Vec<usize>),
+    StopAll,
+}
+
+pub(super) struct Schedule {
+    rules: Rules,
+    jobs: Vec<Entry>,
+    retried: Vec<u32>,
+}
+
+impl Schedule {
+    pub fn new(rules: Rules, jobs: Vec<Entry>) -> Self {
+        Self {
+            rules,
+            retried: vec![0; jobs.len()],
+            jobs,
+        }
+    }
+
+    pub fn with_turn(&self, turn: Turn) -> Vec<usize> {
+        (0..self.jobs.len())
+            .filter(|&job| self.jobs[job].turn == turn)
+            .collect()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.jobs.iter().all(|job| job.turn == Turn::Over)
+    }
+
+    pub fn set_turn(&mut self, job: usize, turn: Turn) {
+        self.jobs[job].turn = turn;
+    }
+
+    pub fn prove(&mut self, job: usize) {
+        self.jobs[job].proven = true;
+    }
+
+    /// The job to start now, if any may.
+    pub fn next(&self) -> Option<usize> {
+        if self.with_turn(Turn::InFlight).len() >= self.rules.in_flight {
+            return None;
+        }
+        let waiting = self.with_turn(Turn::Waiting);
+        if !self.rules.canary {
+            return waiting.first().copied();
+        }
+        // For each config: whether it is proven, and whether a job of it is in flight.
+        let mut configs: HashMap<&str, (bool, bool)> = HashMap::new();
+        for job in &self.jobs {
+            let (proven, flying) = configs.entry(&job.config).or_default();
+            *proven |= job.proven;
+            *flying |= job.turn == Turn::InFlight;
+        }
+        let standing = |job: usize| configs[self.jobs[job].config.as_str()];
+        let canaries = waiting
+            .iter()
+            .copied()
+            .filter(|&job| standing(job) == (false, false));
+        let canary = canaries.min_by_key(|&job| self.jobs[job].cost);
+        canary.or_else(|| waiting.iter().copied().find(|&job| standing(job).0))
+    }
+
+    /// Takes note that `job` failed.
+    pub fn fail(&mut self, job: usize, failure: &Failure) -> Consequence {
+        if failure.blame == Blame::Cluster && self.retried[job] < self.rules.retries {
+            self.retried[job] += 1;
+            self.jobs[job].turn = Turn::Waiting;
+            return Consequence::Retry;
+        }
+        self.jobs[job].turn = Turn::Over;
+        if self.rules.fail_fast {
+            return Consequence::StopAll;
+        }
+        let kin = |other: &Entry| other.config == self.jobs[job].config;
+        let doomed = self.rules.canary
+            && matches!(failure.blame, Blame::Recipe | Blame::Result)
+            && !self.jobs.iter().any(|other| kin(other) && other.proven);
+        let mut skipped = self.with_turn(Turn::Waiting);
+        skipped.retain(|&other| doomed && kin(&self.jobs[other]));
+        Consequence::Skip(skipped)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULES: Rules = Rules {
+        in_flight: 3,
+        retries: 1,
+        canary: true,
+        fail_fast: false,
+    };
+
+    fn schedule(rules: Rules) -> Schedule {
+        let jobs =
+            [("a", 9), ("a", 2), ("a", 4), ("a", 5), ("b", 8)].map(|(config, nodes)| Entry {
+                config: config.to_owned(),
+                cost: (false, nodes),
+                turn: Turn::Waiting,
+                proven: false,
+            });
+        Schedule::new(rules, jobs.into())
+    }
+
+    fn start_all(schedule: &mut Schedule) -> Vec<usize> {
+        let start = || {
+            schedule
+                .next()
+                .inspect(|&job| schedule.set_turn(job, Turn::InFlight))
+        };
+        std::iter::from_fn(start).collect()
+    }
+
+    fn failure(blame: Blame) -> Failure {
+        Failure::new(blame, "")
+    }
+
+    #[test]
+    fn each_config_sends_its_cheapest_job_first_and_the_rest_after_a_result() {
+        let mut schedule = schedule(RULES);
+        assert_eq!(start_all(&mut schedule), [1, 4]);
+        schedule.prove(1);
+        assert_eq!(start_all(&mut schedule), [0], "three may be in flight");
+        schedule.set_turn(4, Turn::Over);
+        assert_eq!(start_all(&mut schedule), [2]);
+    }
+
+    #[test]
+    fn a_dead_canary_takes_only_its_own_config_with_it() {
+        let mut schedule = schedule(Rules {
+            in_flight: 1,
+            ..RULES
+        });
+        assert_eq!(start_all(&mut schedule), [1]);
+        assert_eq!(
+            schedule.fail(1, &failure(Blame::Recipe)),
+            Consequence::Skip(vec![0, 2, 3])
+        );
+    }
+
+    #[test]
+    fn only_faults_of_the_cluster_are_retried_and_only_so_often() {
+        let mut schedule = schedule(Rules {
+            canary: false,
+            ..RULES
+        });
+        assert_eq!(start_all(&mut schedule), [0, 1, 2]);
+        assert_eq!(
+            schedule.fail(0, &failure(Blame::Cluster)),
+            Consequence::Retry
+        );
+        assert_eq!(start_all(&mut schedule), [0]);
+        for (job, blame) in [
+            (0, Blame::Cluster),
+            (1, Blame::Recipe),
+            (2, Blame::Cancelled),
+        ] {
+            assert_eq!(
+                schedule.fail(job, &failure(blame)),
+                Consequence::Skip(vec![])
+            );
+        }
+        assert_eq!(start_all(&mut schedule), [3, 4]);
+    }
+
+    #[test]
+    fn fail_fast_stops_everything_once_retries_are_spent() {
+        let mut schedule = schedule(Rules {
+            fail_fast: true,
+            ..RULES
+        });
+        assert_eq!(
+            schedule.fail(1, &failure(Blame::Cluster)),
+            Consequence::Retry
+        );
+        assert_eq!(
+            schedule.fail(1, &failure(Blame::Cluster)),
+            Consequence::StopAll
+        );
+    }
+}
