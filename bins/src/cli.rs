@@ -19,7 +19,12 @@ use crate::exit::{self, Outcome};
         Exit status: 0 fine, 1 the thing examined failed, 2 the command could not do its work."
 )]
 enum Everything {
-    Run(run::Args),
+    Run(Box<run::Args>),
+    Status(run::manage::StatusArgs),
+    Resume(run::manage::ResumeArgs),
+    Cancel(run::manage::CancelArgs),
+    #[command(hide = true)]
+    Job(run::job::Args),
     #[command(flatten)]
     Ci(Ci),
     Recipe(recipe::Args),
@@ -80,7 +85,11 @@ struct OnlySim {
 /// Runs `infersweep`, which has every command.
 pub fn infersweep() -> ExitCode {
     exit::status(match Everything::parse() {
-        Everything::Run(args) => run::run(args),
+        Everything::Run(args) => run::run(*args),
+        Everything::Status(args) => run::manage::status(args),
+        Everything::Resume(args) => run::manage::resume(args),
+        Everything::Cancel(args) => run::manage::cancel(args),
+        Everything::Job(args) => run::job::run(args),
         Everything::Ci(command) => command.run(),
         Everything::Recipe(args) => recipe::run(args),
         Everything::Bench(args) => bench::run(*args),

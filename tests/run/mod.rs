@@ -1,1 +1,9 @@
-//! Tests of run.
+//! `infersweep run`, `status`, `resume` and `cancel` on this machine.
+
+mod evals;
+mod faults;
+mod fixture;
+mod history;
+mod planning;
+mod quickstart;
+mod resume;

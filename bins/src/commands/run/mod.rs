@@ -1,11 +1,181 @@
-//! `infersweep run`.
+//! `infersweep run`, and the commands on a run directory.
 
-use crate::exit::Outcome;
+mod display;
+pub mod job;
+pub mod manage;
 
-/// Not built yet.
+use std::num::{NonZeroU32, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use infersweep_sweep::{Driving, Evals, Plan, PlanError, Request, Run};
+
+use self::display::Display;
+use super::project::{self, ProjectArgs};
+use crate::exit::{Outcome, Verdict};
+use crate::{interrupt, terminal};
+
+/// Run configs: start their engines, measure every point, score the evals and draw the curves
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  infersweep run --project examples/quickstart
+  infersweep run 'qwen3.5-fp4-gb300-*' --simulate --quick --no-evals
+  infersweep run qwen3.5-fp4-gb300-dynamo-sglang --cluster gb300.yaml --conc 2048")]
+pub struct Args {
+    /// Config keys, with `*` and `?` as wildcards [default: every config]
+    #[arg(value_name = "KEY")]
+    keys: Vec<String>,
+    #[command(flatten)]
+    project: ProjectArgs,
+    /// The run directory to make [default: runs/DATE-TIME in the project]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Keep only these of the configs' own concurrencies
+    #[arg(long, value_name = "N", num_args = 1.., value_delimiter = ',')]
+    conc: Vec<NonZeroU32>,
+    /// Run only what the changelog's entries since REF ask for
+    #[arg(long, value_name = "REF")]
+    base_ref: Option<String>,
+    /// A cluster file, or the id of a cluster in runners.yaml [default: this machine]
+    #[arg(long, value_name = "FILE|ID")]
+    cluster: Option<PathBuf>,
+    /// Another folder to look for recipes in; may be repeated
+    #[arg(long, value_name = "DIR")]
+    recipes: Vec<PathBuf>,
+    /// Swap each engine and frontend for the simulator
+    #[arg(long)]
+    simulate: bool,
+    /// One request per slot at a sixteenth of the lengths, and 20 eval questions
+    #[arg(long)]
+    quick: bool,
+    /// Print the jobs and their batch scripts, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Measure the points and skip the evals
+    #[arg(long, conflicts_with = "evals_only")]
+    no_evals: bool,
+    /// Run the evals and skip the points
+    #[arg(long)]
+    evals_only: bool,
+    /// A folder with the eval's questions [default: download them]
+    #[arg(long, value_name = "DIR")]
+    eval_data: Option<PathBuf>,
+    /// Ask only the first N questions of each eval
+    #[arg(long, value_name = "N")]
+    eval_limit: Option<NonZeroUsize>,
+    /// Agentic traces: a file, a folder or a hub data set
+    #[arg(long, value_name = "PATH")]
+    traces: Option<PathBuf>,
+    #[command(flatten)]
+    driving: DrivingArgs,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`run` is not built yet")
+/// The flags that `run` and `resume` share.
+#[derive(clap::Args, Default)]
+struct DrivingArgs {
+    /// Stop every job when one fails
+    #[arg(long)]
+    fail_fast: bool,
+    /// Submit a config's jobs without waiting for a result from its smallest
+    #[arg(long)]
+    no_canary: bool,
+    /// Don't check the cluster's paths from here, because only its nodes see them
+    #[arg(long)]
+    no_preflight: bool,
+}
+
+impl DrivingArgs {
+    fn resolve(&self) -> anyhow::Result<Driving> {
+        let program = std::env::current_exe().context("cannot find the path of this program")?;
+        let mut driving = Driving::new(program);
+        driving.fail_fast = self.fail_fast;
+        driving.canary = !self.no_canary;
+        driving.check_paths = !self.no_preflight;
+        Ok(driving)
+    }
+}
+
+impl Args {
+    fn request(&self) -> Request {
+        let mut request = Request::new(&self.project.project);
+        request.keys = self.keys.clone();
+        request.base_ref = self.base_ref.clone();
+        request.concurrencies = self.conc.iter().map(|conc| conc.get()).collect();
+        request.recipes = self.recipes.clone();
+        request.allow = self.project.allow.clone();
+        request.cluster = self.cluster.clone();
+        (request.simulate, request.quick) = (self.simulate, self.quick);
+        request.evals = match (self.no_evals, self.evals_only) {
+            (true, _) => Evals::Skipped,
+            (_, true) => Evals::Only,
+            _ => Evals::Included,
+        };
+        request.eval_data = self.eval_data.clone();
+        request.eval_limit = self.eval_limit.map(NonZeroUsize::get);
+        request.traces = self.traces.clone();
+        request
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let driving = args.driving.resolve()?;
+    let Some(plan) = plan(&args.request())? else {
+        return Ok(Verdict::Failed);
+    };
+    let runs = args.project.project.join("runs");
+    let folder = args.out.clone().unwrap_or_else(|| Run::fresh_folder(&runs));
+    if args.dry_run {
+        terminal::print(plan.preview(&folder, &driving)?)?;
+        return Ok(Verdict::Fine);
+    }
+    plan.preflight(&driving)?;
+    terminal::note(plan.totals());
+    if args.out.is_none() && !runs.exists() {
+        infersweep_source::write_whole(runs.join(".gitignore"), "*\n")?;
+    }
+    drive(Run::create(&folder, plan)?, &folder, &driving)
+}
+
+/// `None` if the input files have errors, which have then been shown.
+fn plan(request: &Request) -> anyhow::Result<Option<Plan>> {
+    match infersweep_sweep::plan(&request.open_project()?, request) {
+        Ok(plan) => {
+            project::show(plan.warnings());
+            plan.notes()
+                .iter()
+                .for_each(|note| terminal::note(format_args!("note: {note}")));
+            Ok(Some(plan))
+        }
+        Err(PlanError::Findings(findings)) => {
+            project::show(&findings);
+            terminal::error("nothing was started; fix the errors above");
+            Ok(None)
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
+fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
+    let stop = interrupt::stop_flag()?;
+    terminal::note(format_args!("run directory: {}", folder.display()));
+    let mut display = Display::new();
+    let summary = run.drive(driving, &stop, &mut |event| display.show(event));
+    drop(display);
+    let summary = summary?;
+
+    terminal::print(summary.report.table())?;
+    for (job, failure) in summary.own_failures() {
+        terminal::error(format_args!("{job}: {failure}"));
+    }
+    terminal::note(format_args!(
+        "report: {}",
+        folder.join("report.html").display()
+    ));
+    if !summary.passed() {
+        terminal::note(format_args!(
+            "the run did not pass; `infersweep resume {}` runs what is missing",
+            folder.display()
+        ));
+    }
+    Ok(Verdict::passed(summary.passed()))
 }

@@ -1,0 +1,76 @@
+//! A run's progress: a bar for each job on a terminal, and a line for each stage elsewhere.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use infersweep_sweep::{Activity, Event};
+
+use crate::terminal;
+
+pub struct Display {
+    area: MultiProgress,
+    bars: HashMap<String, ProgressBar>,
+}
+
+impl Display {
+    pub fn new() -> Self {
+        Self {
+            area: MultiProgress::new(),
+            bars: HashMap::new(),
+        }
+    }
+
+    pub fn show(&mut self, event: Event<'_>) {
+        match event {
+            Event::Progress {
+                job,
+                activity,
+                new_stage,
+            } if !self.area.is_hidden() => {
+                self.advance(job, activity, new_stage);
+            }
+            Event::Progress {
+                new_stage: false, ..
+            } => {}
+            Event::Warning(text) => self.area.suspend(|| terminal::warn(text)),
+            _ => {
+                if let Event::Ended { job, .. } | Event::Retrying { job, .. } = event
+                    && let Some(bar) = self.bars.remove(job)
+                {
+                    bar.finish_and_clear();
+                }
+                self.area.suspend(|| terminal::note(event));
+            }
+        }
+    }
+
+    fn advance(&mut self, job: &str, activity: Activity, new_stage: bool) {
+        let bar = self.bars.entry(job.to_owned()).or_insert_with(|| {
+            let bar = self
+                .area
+                .add(ProgressBar::no_length().with_prefix(job.to_owned()));
+            bar.enable_steady_tick(Duration::from_millis(500));
+            bar
+        });
+        let template = match activity.total {
+            Some(_) => "{prefix}\n  {msg} [{bar:20}] {pos}/{len} {elapsed}",
+            None => "{prefix}\n  {msg} {elapsed}",
+        };
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            bar.set_style(style.progress_chars("=> "));
+        }
+        if new_stage {
+            bar.reset_elapsed();
+        }
+        bar.set_length(activity.total.unwrap_or_default());
+        bar.set_position(activity.done);
+        bar.set_message(activity.to_string());
+    }
+}
+
+impl Drop for Display {
+    fn drop(&mut self) {
+        self.bars.values().for_each(ProgressBar::finish_and_clear);
+    }
+}

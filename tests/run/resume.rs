@@ -1,0 +1,94 @@
+use super::fixture::Fixture;
+
+#[test]
+fn resume_after_kill_9_measures_only_what_is_missing() {
+    let project = Fixture::new();
+    drop(project.run_until_stalled());
+    let before = project.record_files();
+    assert_eq!(before.len(), 2);
+
+    // A fresh engine has enough requests left for the third point alone.
+    project.infersweep(&["resume", "out"]).exits(0);
+    assert_eq!(project.concurrencies(), [1, 2, 3, 64]);
+    let after = project.record_files();
+    assert!(before.iter().all(|file| after.contains(file)));
+
+    let again = project.infersweep(&["resume", "out"]).exits(0);
+    assert!(!again.stderr.contains("started"), "{}", again.stderr);
+    assert_eq!(project.record_files(), after);
+}
+
+#[test]
+fn a_run_has_one_driver_which_cancel_stops() {
+    let project = Fixture::new();
+    let mut run = project.run_until_stalled();
+    project
+        .infersweep(&["resume", "out"])
+        .exits(2)
+        .says("another infersweep is driving");
+    assert_eq!(
+        project
+            .infersweep(&["status", "out", "--format", "json"])
+            .json()["driven"],
+        true
+    );
+
+    project
+        .infersweep(&["cancel", "out"])
+        .exits(0)
+        .says("cancelled");
+    assert_eq!(run.0.wait().unwrap().code(), Some(1));
+    assert_eq!(
+        (project.engines(), project.concurrencies()),
+        (0, vec![1, 2])
+    );
+    project.infersweep(&["resume", "out"]).exits(0);
+    assert_eq!(project.concurrencies(), [1, 2, 3, 64]);
+}
+
+#[test]
+fn a_point_whose_recipe_has_changed_is_measured_again() {
+    let project = Fixture::new();
+    project.run(&["--no-evals"]).exits(0);
+    let before = project.record_files();
+    project.recipe("second", "tokens-per-event: 2");
+
+    project.infersweep(&["resume", "out", "--frozen"]).exits(0);
+    assert_eq!(project.record_files(), before);
+
+    project
+        .infersweep(&["resume", "out"])
+        .exits(0)
+        .says("its inputs have changed");
+    let after = project.record_files();
+    assert_eq!(after[..3], before[..3]);
+    assert_ne!(after[3], before[3]);
+    assert_eq!(
+        project
+            .path()
+            .join("out/superseded")
+            .read_dir()
+            .unwrap()
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn a_run_directory_is_never_overwritten_nor_misread() {
+    let project = Fixture::new();
+    project
+        .infersweep(&["status", "."])
+        .exits(2)
+        .says("not a run directory");
+    project.run(&["second", "--no-evals"]).exits(0);
+    project
+        .run(&["second", "--no-evals"])
+        .exits(2)
+        .says("infersweep resume out");
+    project.edit("out/run.json", "{\n  \"format\": 1", "{\n  \"format\": 2");
+    project
+        .infersweep(&["resume", "out"])
+        .exits(2)
+        .says("upgrade infersweep");
+}
