@@ -11,6 +11,7 @@ mod support;
 
 mod agentic;
 mod bench;
+mod boundaries;
 mod changelog;
 mod check;
 mod eval;
