@@ -4,13 +4,10 @@ use infersweep_config_model::recipe::{
     EngineType, FrontendType, Recipe, RecipeFile, Resolved, Role, RoleSpec,
 };
 use infersweep_config_model::{Project, RecipeFileError, RecipeRef};
-use infersweep_matrix::{Job, Workload};
+use infersweep_matrix::Job;
 use infersweep_source::{Finding, Findings, Place};
 
 use crate::{CANNOT_LAUNCH, MISSING_RECIPE, Options, choose};
-
-/// The folder of the blocks that recipe fragments are merged over.
-const SHARED_BLOCKS: &str = "configs/srt-recipes";
 
 /// A job's recipe as written: the variant that fits it, over the project's shared blocks, with the
 /// model and whatever else it leaves out filled in from the job.
@@ -74,14 +71,7 @@ fn read(
     findings: &mut Findings,
 ) -> Result<Option<RecipeFile>, RecipeFileError> {
     let mut file = RecipeFile::parse(&project.recipe_file(reference)?, findings);
-    let scenario = match (&job.workload, job.topology.is_multinode()) {
-        (Workload::Agentic(_), _) => "agentic",
-        (Workload::Fixed(_), true) => "fixed-sequence-multi",
-        (Workload::Fixed(_), false) => "fixed-sequence-single",
-    };
-    let telemetry = job.power.gpu.then_some("telemetry-dcgm");
-    for block in telemetry.into_iter().chain([scenario]) {
-        let path = format!("{SHARED_BLOCKS}/{block}.yaml");
+    for path in job.shared_blocks() {
         if let Some(shared) = project.tree().read_if_exists(path)? {
             let both = file.zip(RecipeFile::parse(&shared, findings));
             file = both.map(|(file, shared)| file.over(&shared));
