@@ -146,7 +146,7 @@ impl Command {
 pub struct Drawing<'a> {
     /// What to draw.
     pub deployment: &'a Deployment,
-    /// Whether to add each process's variables and command.
+    /// Whether to add each process's files, variables and command.
     pub commands: bool,
 }
 
@@ -240,6 +240,12 @@ impl Drawing<'_> {
         }
         for process in stage.iter().filter(|_| self.commands) {
             writeln!(f, "\n     # {} on {}", process.name, process.node)?;
+            for file in &process.files {
+                writeln!(f, "     # /logs/{}:", file.path)?;
+                for line in file.content.to_string().lines() {
+                    writeln!(f, "     #   {line}")?;
+                }
+            }
             for (name, value) in &process.env {
                 writeln!(f, "     {name}={}", quoted(value))?;
             }

@@ -35,7 +35,7 @@ struct Show {
     recipe: String,
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Adds each process's variables and command to the text.
+    /// Adds each process's files, variables and command to the text.
     #[arg(long)]
     commands: bool,
     /// Shows what `run --simulate` would start.
