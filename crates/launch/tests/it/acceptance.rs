@@ -213,6 +213,17 @@ fn a_declared_length_that_is_not_the_golden_one_is_refused() {
 }
 
 #[test]
+fn an_allowed_disagreement_runs_at_the_golden_length() {
+    let demo = demo(SGLANG, &[":base"], "SYNTHETIC_ACCEPTANCE_LENGTH=3.5");
+    let project =
+        "configs: [master.yaml]\nrunners: runners.yaml\nrules: {acceptance-length: warning}";
+    demo.write("infersweep.yaml", project);
+    let plan = demo.plan(&Options::default());
+    assert_eq!(variable(&plan, "SGLANG_SIMULATE_ACC_LEN").unwrap(), "2.9");
+    has(plan.findings, "warning[acceptance-length]");
+}
+
+#[test]
 fn draft_tokens_must_be_steps_plus_one() {
     let recipe = SGLANG.replace("[4, 3, 2]", "[4, 4, 2]");
     let error = demo(&recipe, &[":zip_override_running_cap[1]"], "A=1").refusal(&simulated());

@@ -185,6 +185,35 @@ fn each_engines_flags_are_read_in_the_masters_terms() {
     );
 }
 
+#[test]
+fn the_manuals_recipes_are_valid_and_can_be_placed() {
+    let validate = crate::support::validator();
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/recipes.md");
+    let manual = std::fs::read_to_string(manual).unwrap();
+    let blocks = manual
+        .split("```yaml\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next());
+    let recipes: Vec<&str> = blocks.filter(|block| block.contains("schema: 2")).collect();
+    assert_eq!(recipes.len(), 4);
+    for text in recipes {
+        let file = SourceFile::new("manual.yaml", text);
+        validate(&file).unwrap();
+        for recipe in variants(&file, None).unwrap() {
+            infersweep_launch::deploy(&recipe, &Default::default()).unwrap();
+        }
+    }
+    for wrong in [
+        "{schema: 2, engine: slang}",
+        "{base: {schema: 2, roles: {agg: {nodes: many}}}}",
+    ] {
+        assert!(
+            validate(&SourceFile::new("wrong.yaml", wrong)).is_err(),
+            "{wrong}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(crate::placement::seeded())]
 

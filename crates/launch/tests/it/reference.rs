@@ -5,13 +5,13 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::Command;
 
-use infersweep_config_model::recipe::Resolved;
+use infersweep_config_model::recipe::{RecipeFile, Resolved};
 use infersweep_config_model::{Labels, Lengths, Overrides, Project, RecipeRef, Topology, Worker};
 use infersweep_launch::deployment::Role;
 use infersweep_launch::show::Placement;
 use infersweep_launch::{Load, Options, Plan, Template, deploy, plan};
 use infersweep_matrix::{Job, Workload};
-use infersweep_source::SourceFile;
+use infersweep_source::{Findings, SourceFile, Tree};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -285,6 +285,27 @@ fn a_schema_2_recipe_is_placed_like_its_ancestor() {
     assert!(
         line(deployment, "decode-0").contains("--model-path nvidia/Qwen3.5-397B-A17B-NVFP4-V2")
     );
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SHARED"]
+fn the_schema_2_samples_fit_the_json_schema_and_have_no_unknown_key() {
+    let validate = crate::support::validator();
+    let tree = Tree::folder(shared("inferencex/later/inferencex-e2e"));
+    let paths = tree.files("benchmarks").unwrap();
+    assert_eq!(paths.len(), 4);
+    for file in paths.iter().map(|path| tree.read(path).unwrap()) {
+        validate(&file).unwrap();
+        let mut findings = Findings::new();
+        for variant in RecipeFile::parse(&file, &mut findings)
+            .unwrap()
+            .variants(None)
+            .unwrap()
+        {
+            variant.read(&mut findings);
+        }
+        assert!(findings.is_empty(), "{findings}");
+    }
 }
 
 #[test]

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use infersweep_config_model::recipe::{RecipeFile, Resolved};
+use infersweep_config_model::recipe::{RecipeFile, Resolved, json_schema};
 use infersweep_config_model::{Overrides, Project};
 use infersweep_launch::{Deployment, Options, Plan, PlanError, Process, Text, deploy, plan};
 use infersweep_matrix::{Job, plan_keys};
-use infersweep_source::{Findings, SourceFile};
+use infersweep_source::{Findings, SourceFile, yaml};
 use tempfile::TempDir;
 
 pub fn variants(file: &SourceFile, selector: Option<&str>) -> Result<Vec<Resolved>, Findings> {
@@ -53,6 +53,21 @@ pub fn line(deployment: &Deployment, name: &str) -> String {
 pub fn has(text: impl ToString, part: &str) {
     let text = text.to_string();
     assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// Holds a file against the JSON Schema of recipes.
+pub fn validator() -> impl Fn(&SourceFile) -> Result<(), String> {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler
+        .add_resource("recipe.json", json_schema().to_value())
+        .unwrap();
+    let schema = compiler.compile("recipe.json", &mut schemas).unwrap();
+    move |file| {
+        let value = serde_json::json!(yaml::parse(file, &mut Findings::new()));
+        schemas
+            .validate(&value, schema)
+            .map_err(|error| format!("{}: {error:#}", file.path()))
+    }
 }
 
 pub fn simulated() -> Options {
