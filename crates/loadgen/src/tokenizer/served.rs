@@ -9,7 +9,12 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::{Frame, TokenizerError};
 
+/// The names of the text, and of the switch for special tokens, in a request to `/tokenize`.
+const VLLM_FIELDS: [&str; 2] = ["prompt", "add_special_tokens"];
+const LLAMA_FIELDS: [&str; 2] = ["content", "add_special"];
+
 pub(crate) struct Served {
+    fields: [&'static str; 2],
     model: String,
     client: Mutex<Client>,
     /// Always there until it is dropped.
@@ -23,25 +28,26 @@ impl Served {
             ..server.timeouts()
         };
         let runtime = Builder::new_current_thread().enable_all().build();
-        let served = Self {
+        let mut served = Self {
+            fields: VLLM_FIELDS,
             model: model.to_owned(),
             client: Mutex::new(Client::new(server.clone().with_timeouts(timeouts))),
             runtime: Some(runtime.map_err(|error| TokenizerError::Served(error.to_string()))?),
         };
+        // llama.cpp answers the other spelling with no tokens, and no error.
+        if served.encode("the", false).is_ok_and(|ids| !ids.is_empty()) {
+            return Ok(served);
+        }
+        served.fields = LLAMA_FIELDS;
         if served.encode("the", false)?.is_empty() {
             return Err(TokenizerError::Served("it gives no tokens".to_owned()));
         }
         Ok(served)
     }
 
-    /// llama.cpp reads `content` and `add_special`, and the others the other two.
     pub(super) fn encode(&self, text: &str, special: bool) -> Result<Vec<u32>, TokenizerError> {
-        let body = json!({
-            "content": text,
-            "add_special": special,
-            "prompt": text,
-            "add_special_tokens": special,
-        });
+        let [text_field, special_field] = self.fields;
+        let body = json!({ text_field: text, special_field: special });
         let tokens = self
             .ask("/tokenize", body, "tokens")
             .map_err(TokenizerError::Served)?;
