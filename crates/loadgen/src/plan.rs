@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::Arrivals;
 
-const LONGEST: u32 = 1 << 24;
+pub(crate) const LONGEST: u32 = 1 << 24;
 const MOST_STREAMS: u64 = 1 << 20;
 
 /// Who says how many tokens a text has.
@@ -193,12 +193,12 @@ impl Plan {
     /// Checks what can be checked without a tokenizer or a server.
     pub fn validate(&self) -> Result<(), BadPlan> {
         require(
-            self.requests > 0,
-            "the number of requests must be at least 1",
-        )?;
-        require(
             self.concurrency != Some(0),
             "the concurrency must be at least 1",
+        )?;
+        require(
+            self.requests > 0,
+            "the number of requests must be at least 1",
         )?;
         require(
             self.threads != Some(0),

@@ -1,5 +1,6 @@
 //! Prompts from JSONL and ShareGPT files.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Prompt, Turn};
+use crate::plan::LONGEST;
 use crate::{Corpus, Error, Plan, PromptFile, TokenizerError};
 
 const SIZE_LIMIT: u64 = 2 << 30;
@@ -54,20 +56,14 @@ enum Entry {
     Exchange(String, String),
 }
 
-/// A row, checked as it is read so that an error has its line.
-#[derive(Deserialize)]
-#[serde(try_from = "Row")]
-struct Checked(Option<Entry>);
-
-impl TryFrom<Row> for Checked {
-    type Error = &'static str;
-
-    fn try_from(row: Row) -> Result<Self, Self::Error> {
-        let output = row.output_tokens;
-        if output == Some(0) {
-            return Err("the output length must be at least 1");
+impl Row {
+    /// None for a conversation that has no answer, of which ShareGPT has many.
+    fn entry(self) -> Result<Option<Entry>, &'static str> {
+        let output = self.output_tokens;
+        if output.is_some_and(|tokens| !(1..=LONGEST).contains(&tokens)) {
+            return Err("its output length must be at least 1, and below 17 million");
         }
-        Ok(Self(match (row.prompt, row.messages, row.conversations) {
+        Ok(match (self.prompt, self.messages, self.conversations) {
             (_, Some(messages), _) if !messages.is_empty() => Some(Entry::Chat(messages, output)),
             (Some(prompt), ..) if !prompt.is_empty() => Some(Entry::Text(prompt, output)),
             (_, _, Some(turns)) => {
@@ -75,12 +71,8 @@ impl TryFrom<Row> for Checked {
                 let exchange = turns.next().zip(turns.next());
                 exchange.map(|(question, answer)| Entry::Exchange(question, answer))
             }
-            _ => {
-                return Err(
-                    "each entry needs a `prompt`, `messages` or `conversations` that is not empty",
-                );
-            }
-        }))
+            _ => return Err("it has no `prompt`, `messages` or `conversations`, or an empty one"),
+        })
     }
 }
 
@@ -242,17 +234,33 @@ fn counted(field: &str, value: &Value, tokens: u32, output: Option<u32>) -> Coun
 
 /// A JSON array of entries, or one entry after another.
 fn parse(text: &str) -> Result<Vec<Entry>, String> {
-    let rows: Result<Vec<Checked>, _> = if text.trim_start().starts_with('[') {
-        serde_json::from_str(text)
-    } else {
-        serde_json::Deserializer::from_str(text)
-            .into_iter()
-            .collect()
+    let advise = |problem: &dyn Display| {
+        format!(
+            r#"{problem}; expected ShareGPT's JSON, or lines such as {{"prompt": "...", "output_tokens": 128}}"#
+        )
     };
-    let rows = rows.map_err(|error| {
-        format!(r#"{error}; expected ShareGPT's JSON, or lines such as {{"prompt": "...", "output_tokens": 128}}"#)
-    })?;
-    Ok(rows.into_iter().filter_map(|row| row.0).collect())
+    let mut entries = Vec::new();
+    if text.trim_start().starts_with('[') {
+        let rows: Vec<Row> = serde_json::from_str(text).map_err(|error| advise(&error))?;
+        for (number, row) in (1_u64..).zip(rows) {
+            entries.extend(
+                row.entry()
+                    .map_err(|problem| advise(&format!("entry {number}: {problem}")))?,
+            );
+        }
+    } else {
+        let mut rows = serde_json::Deserializer::from_str(text).into_iter::<Row>();
+        while let Some(row) = rows.next() {
+            let line = || text[..rows.byte_offset()].lines().count();
+            let entry = row.map_err(|error| advise(&error))?.entry();
+            entries
+                .extend(entry.map_err(|problem| advise(&format!("line {}: {problem}", line())))?);
+        }
+    }
+    if entries.is_empty() {
+        return Err(advise(&"it holds no prompt"));
+    }
+    Ok(entries)
 }
 
 /// UTF-8, or UTF-16 with a byte order mark, as Windows tools write it.

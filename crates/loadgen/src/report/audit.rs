@@ -35,6 +35,7 @@ pub struct Expected {
 #[derive(Clone, Debug, Serialize)]
 pub struct Audit {
     warnings: Vec<String>,
+    client_bound: bool,
     requests: Requests,
     failures: BTreeMap<String, Counted>,
     client: Client,
@@ -60,7 +61,6 @@ struct Counted {
 
 #[derive(Clone, Debug, Serialize)]
 struct Client {
-    bottleneck: bool,
     processes: u32,
     threads: usize,
     cpu_seconds: f64,
@@ -162,6 +162,7 @@ impl Audit {
         let (client, slow) = Client::of(samples);
         let mut audit = Self {
             warnings: samples.notes.clone(),
+            client_bound: !slow.is_empty(),
             requests: Requests {
                 sent: samples.requests.len(),
                 failed: failed(&samples.requests),
@@ -196,7 +197,7 @@ impl Audit {
 
     /// Whether the client, and not the server, set the pace.
     pub fn client_was_bottleneck(&self) -> bool {
-        self.client.bottleneck
+        self.client_bound
     }
 
     /// Each cause of failure, with its count and a sample message.
@@ -328,7 +329,6 @@ impl Client {
             ));
         }
         let client = Self {
-            bottleneck: !slow.is_empty(),
             processes: effort.processes,
             threads: effort.threads.len(),
             cpu_seconds: effort
