@@ -1,0 +1,10 @@
+//! Plans measured against a mock server on loopback.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod files;
+mod measuring;
+mod mock;
+mod prompts;
+mod reports;
+mod stats;

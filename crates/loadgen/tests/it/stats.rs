@@ -1,0 +1,59 @@
+//! Percentiles and intervals against known values.
+
+use std::time::Duration;
+
+use infersweep_loadgen::Search;
+use infersweep_loadgen::stats::{Histogram, Summary, mean_interval, median_interval};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+#[test]
+fn intervals_match_the_tables() {
+    let values: Vec<f64> = (1..=100).map(f64::from).collect();
+    // Student's t for four degrees of freedom is 2.776.
+    let [low, high] = mean_interval(&values[..5]).unwrap();
+    assert!((low - 1.0368).abs() < 1e-3 && (high - 4.9632).abs() < 1e-3);
+    assert_eq!(median_interval(&values), Some([40.0, 61.0]));
+    assert_eq!(median_interval(&values[..6]), Some([1.0, 6.0]));
+    assert_eq!(
+        (
+            median_interval(&values[..5]),
+            mean_interval(&values[..1]),
+            mean_interval(&[])
+        ),
+        (None, None, None)
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn merged_histograms_agree_with_the_exact_figures(
+        micros in prop::collection::vec((any::<u32>(), 0..32_u32).prop_map(|(n, shift)| n >> shift), 1..60),
+        p in 0.0..=100.0,
+    ) {
+        let mut halves = [Histogram::default(), Histogram::default()];
+        for (index, &value) in micros.iter().enumerate() {
+            halves[index % 2].record(Duration::from_micros(value.into()));
+        }
+        let [mut whole, other] = halves;
+        whole.merge(&other);
+        let figures = |summary: Summary| [summary.mean, summary.std, summary.median, summary.percentiles[0].1];
+        let exact = Summary::of(micros.iter().map(|&value| f64::from(value) / 1e3).collect(), &[p]);
+        for (found, exact) in figures(whole.summary(&[p])).into_iter().zip(figures(exact)) {
+            prop_assert!((found - exact).abs() <= 7e-5 * exact + 1e-9, "{found} {exact}");
+        }
+    }
+
+    #[test]
+    fn the_search_finds_the_edge_in_few_points(edge in 0..6000_u32, most in 1..5000_u32) {
+        let (mut search, mut points) = (Search::up_to(most), 0);
+        while let Some(concurrency) = search.next_point() {
+            search.record(concurrency, concurrency <= edge);
+            points += 1;
+        }
+        let (best, truth) = (search.best().unwrap_or(0), edge.min(most));
+        prop_assert!(best <= truth && truth - best <= truth / 100 && points <= 21);
+    }
+}

@@ -1,0 +1,11 @@
+//! The parser on bytes alone, and the client against scripted servers on loopback.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod allocations;
+mod captures;
+mod connections;
+mod events;
+mod scripted;
+#[cfg(target_os = "linux")]
+mod tls;
