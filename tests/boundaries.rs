@@ -9,6 +9,7 @@ fn cargo(args: &[&str]) -> Ran {
     let output = Command::new(env!("CARGO"))
         .current_dir(repository(""))
         .args(args)
+        .env_remove("CARGO_RESOLVER_FEATURE_UNIFICATION")
         .output();
     Ran::from(output.unwrap()).exits(0)
 }

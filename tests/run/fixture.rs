@@ -18,10 +18,7 @@ impl Fixture {
     /// Configs `first` (concurrencies 1, 2 and 64) and `second` (3), each with a recipe of its name.
     pub fn new() -> Self {
         let dir = TempDir::new().unwrap();
-        let model = format!(
-            "test/model{}",
-            dir.path().file_name().unwrap().to_str().unwrap()
-        );
+        let model = format!("model{}", dir.path().file_name().unwrap().to_str().unwrap());
         let config = |key: &str, concurrencies: &str| {
             format!(
                 "{key}:

@@ -25,7 +25,7 @@ fn the_main_config_yields_ten_points_and_four_scores() {
         &[&args[..], &[data.to_str().unwrap()]].concat(),
     )
     .exits(0)
-    .says("0.94");
+    .says("94.0%  pass");
 
     let number = |record: &Value, field: &str| record[field].as_u64().unwrap();
     let records = read_json(checkout.path().join("out/agg_bmk.json"));

@@ -35,7 +35,7 @@ mod store;
 pub use executor::{ExecutorError, Ticket};
 pub use failure::{Blame, Failure};
 pub use job::{Activity, Phase, run_job, run_shard};
-pub use plan::{Evals, Plan, PlanError, Request, plan};
+pub use plan::{DryRun, Evals, Plan, PlanError, Request, dry_run, plan};
 pub use run::{
     Driving, Event, JobStatus, Run, RunError, RunStatus, State, Summary, cancel, status,
 };

@@ -59,7 +59,8 @@ pub fn resume(args: ResumeArgs) -> Outcome {
     let driving = args.driving.resolve()?;
     let mut run = Run::open(&args.run_dir)?;
     if !args.frozen {
-        let plan = super::plan(run.request())
+        let project = run.request().open_project().context(OR_FROZEN)?;
+        let plan = super::plan(&project, run.request())
             .context(OR_FROZEN)?
             .context(OR_FROZEN)?;
         plan.preflight(&driving)?;

@@ -8,7 +8,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use infersweep_sweep::{Driving, Evals, Plan, PlanError, Request, Run};
+use infersweep_config_model::Project;
+use infersweep_source::Findings;
+use infersweep_sweep::{self as sweep, Driving, Evals, Plan, PlanError, Request, Run};
 
 use self::display::Display;
 use super::project::{self, ProjectArgs};
@@ -118,16 +120,22 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Outcome {
-    let driving = args.driving.resolve()?;
-    let Some(plan) = plan(&args.request())? else {
-        return Ok(Verdict::Failed);
-    };
+    let (request, driving) = (args.request(), args.driving.resolve()?);
+    let project = request.open_project()?;
     let runs = args.project.project.join("runs");
     let folder = args.out.clone().unwrap_or_else(|| Run::fresh_folder(&runs));
     if args.dry_run {
-        terminal::print(plan.preview(&folder, &driving)?)?;
+        let Some(shown) = unless_errors(sweep::dry_run(&project, &request, &folder, &driving))?
+        else {
+            return Ok(Verdict::Failed);
+        };
+        tell(&shown.warnings, &shown.notes);
+        terminal::print(shown.text)?;
         return Ok(Verdict::Fine);
     }
+    let Some(plan) = plan(&project, &request)? else {
+        return Ok(Verdict::Failed);
+    };
     plan.preflight(&driving)?;
     terminal::note(plan.totals());
     if args.out.is_none() && !runs.exists() {
@@ -136,22 +144,25 @@ pub fn run(args: Args) -> Outcome {
     drive(Run::create(&folder, plan)?, &folder, &driving)
 }
 
+fn plan(project: &Project, request: &Request) -> anyhow::Result<Option<Plan>> {
+    let plan = unless_errors(sweep::plan(project, request))?;
+    Ok(plan.inspect(|plan| tell(plan.warnings(), plan.notes())))
+}
+
 /// `None` if the input files have errors, which have then been shown.
-fn plan(request: &Request) -> anyhow::Result<Option<Plan>> {
-    match infersweep_sweep::plan(&request.open_project()?, request) {
-        Ok(plan) => {
-            project::show(plan.warnings());
-            plan.notes()
-                .iter()
-                .for_each(|note| terminal::note(format_args!("note: {note}")));
-            Ok(Some(plan))
-        }
-        Err(PlanError::Findings(findings)) => {
-            project::show(&findings);
-            terminal::error("nothing was started; fix the errors above");
-            Ok(None)
-        }
-        Err(error) => Err(error.into()),
+fn unless_errors<T>(planned: Result<T, PlanError>) -> anyhow::Result<Option<T>> {
+    if let Err(PlanError::Findings(findings)) = &planned {
+        project::show(findings);
+        terminal::error("nothing was started; fix the errors above");
+        return Ok(None);
+    }
+    Ok(Some(planned?))
+}
+
+fn tell(warnings: &Findings, notes: &[String]) {
+    project::show(warnings);
+    for note in notes {
+        terminal::note(format_args!("note: {note}"));
     }
 }
 

@@ -26,13 +26,16 @@ pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failu
     let mut corpus = None;
     job.each(&job.spec.missing_points(job.dir), |conc| {
         let plan = load_plan(job.spec, load, conc)?;
-        job.monitor.report(Activity::new(Phase::Preparing, None));
+
         let samples = if job.spec.client_nodes() > 0 {
             shards::measure(job, &plan, conc)?
         } else {
             let corpus = match &mut corpus {
                 Some(corpus) => corpus,
-                none => none.insert(Corpus::prepare(&plan, &server).blame(Blame::Recipe)?),
+                none => {
+                    job.monitor.report(Activity::new(Phase::Preparing, None));
+                    none.insert(Corpus::prepare(&plan, &server).blame(Blame::Recipe)?)
+                }
             };
             let mut progress = |now: &loadgen::Progress| job.monitor.report(activity(now, conc));
             let halt = &job.monitor.halt;

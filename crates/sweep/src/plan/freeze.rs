@@ -8,10 +8,10 @@ use infersweep_eval::{DEFAULT_CONTEXT, Task, Thresholds, context_for, max_tokens
 use infersweep_launch::{Launch, Load, Options};
 use infersweep_loadgen::trace::Source;
 use infersweep_matrix::{EvalSuite, Job};
-use infersweep_source::Findings;
+use infersweep_source::{Findings, Level};
 
 use super::identity::{self, Names};
-use super::{Evals, Frozen, PlanError, Request};
+use super::{Evals, Frozen, PlanError, Purpose, Request};
 use crate::job::{EvalData, EvalSpec, JobSpec, Replay, Work};
 use crate::store::FORMAT;
 
@@ -33,6 +33,7 @@ pub(super) struct Freezer<'a> {
 
 impl<'a> Freezer<'a> {
     pub fn new(
+        purpose: Purpose,
         project: &'a Project,
         request: &'a Request,
         cluster: &'a Cluster,
@@ -41,6 +42,7 @@ impl<'a> Freezer<'a> {
         let mut options = Options {
             simulate: request.simulate || settings.simulate,
             cluster: request.cluster.as_ref().map(|_| cluster.clone()),
+            preview: purpose == Purpose::Show,
             ..Options::default()
         };
         let simulator = settings.simulator;
@@ -86,7 +88,13 @@ impl<'a> Freezer<'a> {
         let planned = planned
             .map_err(|error| findings.extend(error.findings().clone()))
             .ok()?;
-        findings.extend(planned.findings);
+        findings.extend(planned.findings.into_iter().map(|mut finding| {
+            if self.options.preview && finding.is_error() {
+                finding.level = Level::Warning;
+                finding.message += ", so a real run refuses this job";
+            }
+            finding
+        }));
         let (deployment, work) = match (planned.launch, planned.load) {
             (Launch::Script(script), _) => (
                 script.deployment,

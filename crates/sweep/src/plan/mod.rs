@@ -15,6 +15,7 @@ use infersweep_matrix::Job;
 use infersweep_results::Prices;
 use infersweep_source::{Findings, ReadError, SourceFile};
 
+pub use self::preview::{DryRun, dry_run};
 pub use self::request::{Evals, Request};
 use crate::ExecutorError;
 use crate::job::JobSpec;
@@ -80,13 +81,24 @@ pub enum PlanError {
 
 /// Plans the jobs that `request` asks of `project`. The errors of all jobs are reported together.
 pub fn plan(project: &Project, request: &Request) -> Result<Plan, PlanError> {
+    plan_for(Purpose::Run, project, request)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Run,
+    /// The plan is only shown, so a job that a run would refuse can be in it.
+    Show,
+}
+
+fn plan_for(purpose: Purpose, project: &Project, request: &Request) -> Result<Plan, PlanError> {
     let request = request.anchored();
     let (mut findings, mut notes) = (Findings::new(), Vec::new());
     let cluster = cluster(project, &request, &mut findings)?;
     let jobs = select::jobs(project, &request, &mut findings, &mut notes)?;
     // Not later: a job that can't be launched stays an error, whatever its rule's level.
     project.apply_levels(&mut findings);
-    let mut freezer = freeze::Freezer::new(project, &request, &cluster)?;
+    let mut freezer = freeze::Freezer::new(purpose, project, &request, &cluster)?;
     let jobs = jobs
         .into_iter()
         .filter_map(|job| freezer.freeze(job, &mut findings))

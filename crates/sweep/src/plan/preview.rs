@@ -3,10 +3,40 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::{Plan, PlanError};
+use infersweep_config_model::Project;
+use infersweep_source::Findings;
+
+use super::{Plan, PlanError, Purpose, Request, plan_for};
 use crate::executor::Attempt;
 use crate::job::{JobDir, JobSpec};
 use crate::{Driving, backend, listed};
+
+/// What a run would do.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DryRun {
+    /// Each job with its nodes, GPUs, processes and batch script, and then the totals.
+    pub text: String,
+    /// See [`Plan::warnings`]. A job that can be shown but not run is among them.
+    pub warnings: Findings,
+    /// See [`Plan::notes`].
+    pub notes: Vec<String>,
+}
+
+/// Shows what a run in `folder` would start.
+pub fn dry_run(
+    project: &Project,
+    request: &Request,
+    folder: &Path,
+    driving: &Driving,
+) -> Result<DryRun, PlanError> {
+    let plan = plan_for(Purpose::Show, project, request)?;
+    Ok(DryRun {
+        text: plan.preview(folder, driving)?,
+        warnings: plan.warnings,
+        notes: plan.notes,
+    })
+}
 
 impl Plan {
     /// One line of totals.
@@ -30,9 +60,7 @@ impl Plan {
         )
     }
 
-    /// Each job with its nodes and GPUs, its processes, and the batch script that a run in `folder`
-    /// would submit.
-    pub fn preview(&self, folder: &Path, driving: &Driving) -> Result<String, PlanError> {
+    fn preview(&self, folder: &Path, driving: &Driving) -> Result<String, PlanError> {
         let jobs = std::path::absolute(folder)
             .unwrap_or_else(|_| folder.into())
             .join("jobs");
