@@ -1,5 +1,6 @@
 //! Tests of `infersweep changelog`.
 
+mod add;
 mod check;
 mod fix;
 mod merge;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use infersweep_config_model::{Project, Settings};
 use infersweep_source::{Finding, Findings, ReadError, SourceFile, Tree};
 
+use crate::draft::{self, Draft, DraftOptions};
 use crate::entry::NewEntry;
 use crate::error::Error;
 use crate::fix::{self, FixError, Fixed};
@@ -192,6 +193,12 @@ impl Change {
     /// The jobs that the new entries ask for. `project` is the one at the [head](Self::head).
     pub fn plan(&self, project: &Project, options: &PlanOptions) -> Result<Plan, Error> {
         plan::plan(self, project, *options)
+    }
+
+    /// An entry for the configs that the change affects and no new entry names yet. `project` is
+    /// the one at the [head](Self::head). Nothing is written.
+    pub fn draft(&self, project: &Project, options: &DraftOptions) -> Result<Draft, Error> {
+        draft::draft(self, project, options)
     }
 
     /// The base's changelog byte for byte, then the new entries, linked to `pr` if it is given.

@@ -23,9 +23,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod affected;
 mod change;
 mod check;
 mod compare;
+mod draft;
 mod entry;
 mod error;
 mod fix;
@@ -37,7 +39,9 @@ mod plan;
 pub mod rules;
 mod trunk;
 
+pub use affected::{Affected, Effect, affected};
 pub use change::Change;
+pub use draft::{Draft, DraftOptions};
 pub use entry::{Entry, EntryScenario, NewEntry};
 pub use error::Error;
 pub use fix::{FixError, Fixed, Repair};

@@ -1,11 +1,31 @@
 //! `infersweep changelog add` and `fix`.
 
-use infersweep_changelog::rules;
+use infersweep_changelog::{DraftOptions, rules};
 use infersweep_source::write_whole;
 
 use super::ChangeArgs;
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
+
+/// Adds an entry for the configs whose jobs, recipes or scripts the working tree changes.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  infersweep changelog add -m 'Update vLLM to 0.20' --pr 2238")]
+pub struct AddArgs {
+    #[command(flatten)]
+    change: ChangeArgs,
+    /// A sentence of the description; repeat it for more [default: the differences]
+    #[arg(short = 'm', long, value_name = "TEXT")]
+    description: Vec<String>,
+    /// The pull request to link to [default: the placeholder XXX]
+    #[arg(long, value_name = "N")]
+    pr: Option<u32>,
+    /// Ask for the added points alone; refused if the change does anything else
+    #[arg(long)]
+    append_only: bool,
+    /// Print the entry, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
 
 /// Restores the old entries from the base, moves the new ones to the end and fills in their links.
 #[derive(clap::Args)]
@@ -19,6 +39,32 @@ pub struct FixArgs {
     /// Say what would be done, and write nothing
     #[arg(long)]
     dry_run: bool,
+}
+
+pub fn add(args: AddArgs) -> Outcome {
+    let change = args.change.open(None)?;
+    let options = DraftOptions {
+        description: args.description,
+        pr: args.pr,
+        append_only: args.append_only,
+    };
+    let draft = change.draft(&args.change.head_project(&change)?, &options)?;
+    if draft.affected.is_empty() {
+        terminal::note("The change affects no config, so nothing was added.");
+    } else if draft.text.is_empty() {
+        terminal::note("Every affected config that can run has a new entry already.");
+    } else if !args.dry_run {
+        write_whole(change.path(), &draft.changelog)?;
+        terminal::note(format_args!("Added to {}:", change.path().display()));
+    }
+    terminal::print(&draft.text)?;
+    if draft.could_append && !args.append_only {
+        terminal::note(
+            "The change only adds points. To measure just those, give the entry \
+             `append-only: true`, as --append-only does.",
+        );
+    }
+    Ok(Verdict::Fine)
 }
 
 pub fn fix(args: &FixArgs) -> Outcome {

@@ -29,6 +29,7 @@ pub struct Args {
 enum Command {
     Plan(PlanArgs),
     Check(CheckArgs),
+    Add(edit::AddArgs),
     Fix(edit::FixArgs),
     Merge(merge::MergeArgs),
     Install(merge::InstallArgs),
@@ -128,6 +129,7 @@ pub fn run(args: Args) -> Outcome {
     let outcome = match args.command {
         Command::Plan(args) => plan(&args),
         Command::Check(args) => check(&args),
+        Command::Add(args) => edit::add(args),
         Command::Fix(args) => edit::fix(&args),
         Command::Merge(args) => merge::merge(&args),
         Command::Install(args) => merge::install(&args),

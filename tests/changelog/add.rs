@@ -1,0 +1,59 @@
+use super::{CHANGELOG, MASTER, RECIPE, Repo, history};
+use crate::support;
+
+#[test]
+fn drafts_an_entry_for_what_really_changed_once() {
+    let repo = Repo::new();
+    repo.edit(MASTER, "openai:v1", "openai:v2");
+    repo.edit(MASTER, "[128, 256]", "[ 128, 256 ]  # as before");
+    for _ in 0..2 {
+        repo.changelog("add").exits(0);
+    }
+    let text = repo.read(CHANGELOG);
+    insta::assert_snapshot!(text.strip_prefix(&history()).unwrap());
+    repo.changelog("check --base-ref main --pr 7").exits(0);
+}
+
+#[test]
+fn a_recipe_affects_its_config_but_a_comment_in_it_does_not() {
+    let repo = Repo::new();
+    repo.edit(RECIPE, "name:", "# A note.\nname:");
+    repo.changelog("add").exits(0).says("affects no config");
+    assert_eq!(repo.read(CHANGELOG), history());
+
+    repo.edit(RECIPE, "path: tiny", "path: other");
+    let text = "Say \"hi\": #1 \\ 你好\n\tgo";
+    let args = ["changelog", "add", "--pr", "7", "-m", text];
+    support::run(repo.path(), &args).exits(0);
+    repo.changelog("check --base-ref main").exits(0);
+    let plan = repo.changelog("plan --base-ref main").exits(0).json();
+    let entry = &plan["changelog_metadata"]["entries"][0];
+    assert_eq!(entry["config-keys"], serde_json::json!(["tiny-disagg"]));
+    assert_eq!(entry["description"][0], text);
+}
+
+#[test]
+fn a_benchmark_script_affects_its_config() {
+    let repo = Repo::new();
+    let script = "benchmarks/single_node/fixed_seq_len/tiny_fp8_h100.sh";
+    repo.write(script, "vllm serve\n");
+    let drafted = repo.changelog("add --dry-run").exits(0);
+    drafted.says("- tiny-single").says("tiny_fp8_h100.sh");
+    assert_eq!(repo.read(CHANGELOG), history());
+}
+
+#[test]
+fn append_only_is_offered_and_drafted_only_where_it_holds() {
+    let repo = Repo::new();
+    repo.edit(MASTER, "[16, 32, 64]", "[16, 32, 128]");
+    repo.changelog("add --append-only").exits(1);
+    assert_eq!(repo.read(CHANGELOG), history());
+
+    repo.edit(MASTER, "[16, 32, 128]", "[16, 32, 64, 128]");
+    repo.changelog("add --dry-run")
+        .exits(0)
+        .says("--append-only");
+    repo.changelog("add --append-only").exits(0);
+    let plan = repo.changelog("plan --base-ref main").exits(0).json();
+    assert_eq!(plan["single_node"]["8k1k"].as_array().unwrap().len(), 1);
+}
