@@ -297,6 +297,14 @@ pub(super) fn parse(text: &[u8], lines_before: usize) -> Result<Vec<Trace>, Stri
     parsed.map_err(|error| {
         let message = error.to_string();
         let problem = message.split(" at line ").next().unwrap_or_default();
+        let problem = if error.is_data() {
+            problem
+                .replace("u32", "a whole number")
+                .replace("u64", "a whole number")
+                .replace("f64", "a number")
+        } else {
+            format!("it is not plain, complete JSON: {problem}")
+        };
         match error.line() {
             0 => format!("line {}: {problem}", lines_before + 1),
             line => format!(

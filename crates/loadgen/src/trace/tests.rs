@@ -182,6 +182,7 @@ fn a_bad_trace_is_refused_with_its_place() {
     };
     for (requests, reason) in [
         (json!([]), "the trace has no requests"),
+        (json!([{"type": "n", "t": "0"}]), "expected a number"),
         (
             json!([{"type": "n", "t": 0, "in": 5}]),
             "needs `in` and `out`",
