@@ -1,5 +1,6 @@
 //! `infersweep bench --traces`.
 
+mod dynamo;
 mod reference;
 
 use std::collections::BTreeSet;
