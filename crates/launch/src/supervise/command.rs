@@ -1,7 +1,7 @@
 //! A program with real arguments, ready for a spawner.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use infersweep_config_model::cluster::Runtime;
@@ -63,15 +63,13 @@ impl Container {
     }
 
     fn apptainer(&self) -> Vec<String> {
-        // The first two do nothing but warn on a node without that vendor's GPUs.
-        let mut argv = vec![
-            "apptainer",
-            "exec",
-            "--nv",
-            "--rocm",
-            "--no-eval",
-            "--no-home",
-        ];
+        // It takes one vendor's libraries only. The supervisor runs on a node like the command's.
+        let vendor = if Path::new("/dev/kfd").exists() {
+            "--rocm"
+        } else {
+            "--nv"
+        };
+        let mut argv = vec!["apptainer", "exec", vendor, "--no-eval", "--no-home"];
         if self.root {
             argv.extend(["--fakeroot", "--writable-tmpfs"]);
         }

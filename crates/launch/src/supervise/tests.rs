@@ -374,8 +374,10 @@ fn a_container_sees_the_model_and_the_logs_at_fixed_paths() {
 
     let (argv, _) = bind(Runtime::Apptainer).for_launcher();
     assert_eq!(
-        argv.join(" ").replace(dir.path().to_str().unwrap(), "DIR"),
-        "apptainer exec --nv --rocm --no-eval --no-home \
+        argv.join(" ")
+            .replace(dir.path().to_str().unwrap(), "DIR")
+            .replace("--rocm", "--nv"),
+        "apptainer exec --nv --no-eval --no-home \
          --bind DIR/logs:/logs,DIR/logs:DIR/logs,DIR:/infmax-workspace,/weights/$1:/model \
          docker://registry.example/team/engine:1 bash -c set -e\nexec -- \"$@\" engine serve /model"
     );
