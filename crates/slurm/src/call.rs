@@ -47,6 +47,9 @@ pub enum Error {
         /// The output.
         line: String,
     },
+    /// A step has an option that Slurm would misread.
+    #[error(transparent)]
+    Option(#[from] crate::InvalidOption),
     /// A script or a receipt could not be read or written.
     #[error("cannot use {}: {cause}", path.display())]
     File {

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::job::{SACCT_FIELDS, SQUEUE_FIELDS};
-use crate::{BatchScript, Error, JobId, JobStatus, Partition, call, partition};
+use crate::{BatchScript, Error, JobId, JobStatus, Partition, Step, call, partition};
 
 /// A way to a Slurm cluster: the one that `sinfo` shows in this environment.
 #[derive(Clone, Debug)]
@@ -140,6 +140,13 @@ impl Slurm {
         call::run("scancel", scancel, self.timeout).map(drop)
     }
 
+    /// Runs a short step in the allocation of this process, and returns its output.
+    pub fn run(&self, step: &Step) -> Result<String, Error> {
+        let mut srun = Command::new(self.program("srun"));
+        srun.args(step.command()?.get_args()).stdout(Stdio::piped());
+        call::run("srun", srun, self.timeout)
+    }
+
     /// Every partition, hidden ones included, with its nodes.
     pub fn partitions(&self) -> Result<Vec<Partition>, Error> {
         let mut sinfo = self.command("sinfo");
@@ -151,8 +158,12 @@ impl Slurm {
         })
     }
 
+    fn program(&self, name: &str) -> PathBuf {
+        self.programs.clone().unwrap_or_default().join(name)
+    }
+
     fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(self.programs.clone().unwrap_or_default().join(program));
+        let mut command = Command::new(self.program(program));
         command.stdout(Stdio::piped());
         for (name, _) in std::env::vars_os() {
             if name.to_str().is_some_and(changes_the_call) {

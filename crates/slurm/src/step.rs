@@ -1,5 +1,7 @@
 //! Job steps.
 
+use std::process::Command;
+
 use crate::{InvalidOption, Options};
 
 /// One `srun` inside an allocation, beside any other steps on the same nodes.
@@ -31,13 +33,14 @@ impl Step {
         self.options.set(name, value);
     }
 
-    /// The command line, starting with `srun`.
-    pub fn argv(&self) -> Result<Vec<String>, InvalidOption> {
+    /// The call to `srun`, for the caller to start and watch. [`Slurm::run`](crate::Slurm::run)
+    /// does so for a short step.
+    pub fn command(&self) -> Result<Command, InvalidOption> {
         self.options.validate()?;
-        let mut argv = vec!["srun".to_owned()];
-        argv.extend(self.options.arguments());
-        argv.push("--".to_owned());
-        argv.extend(self.command.iter().cloned());
-        Ok(argv)
+        let mut srun = Command::new("srun");
+        srun.args(self.options.arguments())
+            .arg("--")
+            .args(&self.command);
+        Ok(srun)
     }
 }

@@ -125,9 +125,13 @@ fn a_value_cannot_add_a_line() {
 fn a_step_names_its_nodes_and_tasks() {
     let mut step = Step::new("w", &["a", "b"], 4, vec!["--odd".into()]);
     step.set("mpi", "pmix");
+    let srun = step.command().unwrap();
     assert_eq!(
-        step.argv().unwrap().join(" "),
-        "srun --job-name=w --overlap --kill-on-bad-exit=1 --nodelist=a,b --nodes=2 --ntasks=8 \
+        srun.get_args()
+            .map(|word| word.to_str().unwrap())
+            .collect::<Vec<_>>()
+            .join(" "),
+        "--job-name=w --overlap --kill-on-bad-exit=1 --nodelist=a,b --nodes=2 --ntasks=8 \
          --ntasks-per-node=4 --export=ALL --mpi=pmix -- --odd"
     );
 }
