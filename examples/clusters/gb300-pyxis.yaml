@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../schemas/cluster.schema.json
+# yaml-language-server: $schema=../../schemas/cluster.json
 # A model for a rack of GB300 nodes with pyxis and enroot. Its names and paths are made up.
 # docs/clusters.md describes every key.
 format: 1

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../schemas/cluster.schema.json
+# yaml-language-server: $schema=../../schemas/cluster.json
 # The 12-node Slurm cluster that `.ci/slurm-up` starts on one machine.
 format: 1
 name: loopback

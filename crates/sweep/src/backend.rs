@@ -2,23 +2,36 @@
 
 use std::path::Path;
 
-use infersweep_config_model::cluster::Cluster;
+use infersweep_config_model::cluster::{Cluster, Scheduler};
 use infersweep_launch::supervise::{LocalSpawner, Spawner};
 
 use crate::Driving;
 use crate::executor::{Attempt, Executor, ExecutorError};
 use crate::job::JobSpec;
 use crate::local::LocalExecutor;
+use crate::slurm::{SlurmExecutor, SrunSpawner, batch_script};
 
-pub(crate) fn executor(_: &Cluster, driving: &Driving) -> Box<dyn Executor> {
-    Box::new(LocalExecutor::new(&driving.program))
+pub(crate) fn executor(cluster: &Cluster, driving: &Driving) -> Box<dyn Executor> {
+    match cluster.scheduler {
+        Scheduler::Local => Box::new(LocalExecutor::new(&driving.program)),
+        Scheduler::Slurm => Box::new(SlurmExecutor::new(&driving.program, driving.check_paths)),
+    }
 }
 
 /// The batch script of an attempt, where jobs have one.
-pub(crate) fn script(_: &Attempt<'_>, _: &Path) -> Result<Option<String>, ExecutorError> {
-    Ok(None)
+pub(crate) fn script(
+    attempt: &Attempt<'_>,
+    program: &Path,
+) -> Result<Option<String>, ExecutorError> {
+    match attempt.spec.cluster.scheduler {
+        Scheduler::Local => Ok(None),
+        Scheduler::Slurm => batch_script(attempt, program).map(Some),
+    }
 }
 
-pub(crate) fn spawner(_: &JobSpec) -> Result<Box<dyn Spawner>, ExecutorError> {
-    Ok(Box::new(LocalSpawner))
+pub(crate) fn spawner(spec: &JobSpec) -> Result<Box<dyn Spawner>, ExecutorError> {
+    Ok(match spec.cluster.scheduler {
+        Scheduler::Local => Box::new(LocalSpawner),
+        Scheduler::Slurm => Box::new(SrunSpawner::in_allocation(spec)?),
+    })
 }

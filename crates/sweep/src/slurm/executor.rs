@@ -1,0 +1,103 @@
+//! Submits, finds, polls and cancels a run's Slurm jobs.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use infersweep_launch::supervise::Tail;
+use infersweep_slurm::{JobId, Slurm};
+
+use super::preflight::Preflight;
+use super::{observe, refused, script, slurm_error};
+use crate::executor::{Attempt, Executor, ExecutorError, Observed, Ticket};
+use crate::job::JobSpec;
+
+pub(crate) struct SlurmExecutor {
+    slurm: Slurm,
+    program: PathBuf,
+    check_paths: bool,
+    last_request: Instant,
+}
+
+impl SlurmExecutor {
+    /// `program` is the running `infersweep`. Each job brings its own cluster settings.
+    pub fn new(program: &Path, check_paths: bool) -> Self {
+        Self {
+            slurm: Slurm::new(),
+            program: program.to_owned(),
+            check_paths,
+            last_request: Instant::now(),
+        }
+    }
+}
+
+impl Executor for SlurmExecutor {
+    fn preflight(&mut self, jobs: &[&JobSpec]) -> Result<Vec<String>, ExecutorError> {
+        Preflight::new(&self.slurm, &self.program, self.check_paths)?.problems(jobs)
+    }
+
+    fn submit(&mut self, attempt: &Attempt<'_>) -> Result<Ticket, ExecutorError> {
+        self.last_request = Instant::now();
+        let script = script::script(attempt, &self.program)?;
+        let id = self
+            .slurm
+            .submit_once(&script, &attempt.dir.batch_script(), &receipt(attempt));
+        id.map(ticket).map_err(slurm_error)
+    }
+
+    fn adopt(&mut self, attempt: &Attempt<'_>) -> Result<Option<Ticket>, ExecutorError> {
+        let id = self
+            .slurm
+            .submitted(&script::job_name(attempt), &receipt(attempt));
+        Ok(id.map_err(slurm_error)?.map(ticket))
+    }
+
+    fn poll(&mut self, attempts: &[(Attempt<'_>, Ticket)]) -> Result<Vec<Observed>, ExecutorError> {
+        let ids = attempts
+            .iter()
+            .map(|(_, ticket)| job_id(ticket))
+            .collect::<Result<Vec<_>, _>>()?;
+        let jobs = self.slurm.jobs(&ids).map_err(slurm_error)?;
+        let observed = attempts.iter().zip(ids).map(|((attempt, _), id)| {
+            let log = || Tail::of(&attempt.dir.batch_log());
+            // Ids come round again, so an old run's id may by now be someone else's job.
+            let name = script::job_name(attempt);
+            match jobs.iter().find(|job| job.id == id && job.name == name) {
+                Some(job) => observe::known(id, &job.state, &job.reason, log),
+                None => observe::forgotten(id, log()),
+            }
+        });
+        Ok(observed.collect())
+    }
+
+    fn cancel(&mut self, tickets: &[Ticket]) -> Result<(), ExecutorError> {
+        self.last_request = Instant::now();
+        let ids = tickets.iter().map(job_id).collect::<Result<Vec<_>, _>>()?;
+        self.slurm.cancel(&ids).map_err(slurm_error)
+    }
+
+    /// Quick while an answer is likely, and easy on the controller over hours.
+    fn poll_interval(&self) -> Duration {
+        (self.last_request.elapsed() / 60)
+            .clamp(Duration::from_millis(500), Duration::from_secs(15))
+    }
+}
+
+/// Where `sbatch` itself writes the job's id.
+fn receipt(attempt: &Attempt<'_>) -> PathBuf {
+    attempt
+        .dir
+        .path()
+        .join(format!("sbatch-{}.id", attempt.tag))
+}
+
+fn ticket(id: JobId) -> Ticket {
+    Ticket(id.to_string())
+}
+
+fn job_id(ticket: &Ticket) -> Result<JobId, ExecutorError> {
+    ticket.0.parse().map_err(|_| {
+        refused(format!(
+            "`{ticket}` in the run directory is no Slurm job id"
+        ))
+    })
+}

@@ -1,0 +1,269 @@
+//! Finds what would keep jobs from starting, before any of them is in the queue.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use infersweep_config_model::cluster::Runtime;
+use infersweep_launch::Deployment;
+use infersweep_launch::deployment::Unbound;
+use infersweep_launch::supervise::Site;
+use infersweep_slurm::{BatchScript, Options, Partition, Slurm, TimeLimit};
+use infersweep_source::did_you_mean;
+
+use super::{refused, script, slurm_error};
+use crate::executor::ExecutorError;
+use crate::job::JobSpec;
+
+pub(super) struct Preflight<'a> {
+    slurm: &'a Slurm,
+    program: &'a Path,
+    check_paths: bool,
+    partitions: Vec<Partition>,
+    /// The controller's objection to each request that it has been asked about.
+    asked: Vec<(Options, Option<String>)>,
+}
+
+impl<'a> Preflight<'a> {
+    pub fn new(
+        slurm: &'a Slurm,
+        program: &'a Path,
+        check_paths: bool,
+    ) -> Result<Self, ExecutorError> {
+        let partitions = slurm.partitions().map_err(slurm_error)?;
+        Ok(Self {
+            slurm,
+            program,
+            check_paths,
+            partitions,
+            asked: Vec::new(),
+        })
+    }
+
+    /// Each problem once, with the jobs that have it.
+    pub fn problems(mut self, jobs: &[&JobSpec]) -> Result<Vec<String>, ExecutorError> {
+        let mut found: IndexMap<String, Vec<&str>> = IndexMap::new();
+        for job in jobs {
+            let site = job.site(&job.project);
+            let mut problems = match self.allocation(job) {
+                Err(ExecutorError::Refused(problem)) => vec![problem],
+                other => other?,
+            };
+            problems.extend(
+                self.surroundings(job.deployment(), &site)
+                    .unwrap_or_else(|error| vec![error.to_string()]),
+            );
+            for problem in problems {
+                found.entry(problem).or_default().push(&job.name);
+            }
+        }
+        let sentence = |(problem, names): (String, Vec<&str>)| match names[..] {
+            [first, ref more @ ..] if !more.is_empty() => {
+                format!("{first} and {} more: {problem}", more.len())
+            }
+            _ => format!("{}: {problem}", names.concat()),
+        };
+        Ok(found.into_iter().map(sentence).collect())
+    }
+
+    fn allocation(&mut self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
+        let options = script::request(job.deployment(), job.nodes(), &job.cluster)?;
+        let gpus = job.deployment().gpus_per_node;
+        if let Some(have) = job.cluster.gpus_per_node.filter(|&have| have < gpus) {
+            return Ok(vec![format!(
+                "it needs {gpus} GPUs on each node, and the cluster file gives `gpus-per-node: {have}`"
+            )]);
+        }
+        let problems = self.limits(&options, job.nodes() as usize, gpus)?;
+        if !problems.is_empty() {
+            return Ok(problems);
+        }
+        if let Some((_, objection)) = self.asked.iter().find(|(asked, _)| *asked == options) {
+            return Ok(objection.iter().cloned().collect());
+        }
+        let objection = self.objection(&options)?;
+        self.asked.push((options, objection.clone()));
+        Ok(objection.into_iter().collect())
+    }
+
+    /// Slurm accepts a job beyond these limits, and lets it wait for ever.
+    fn limits(
+        &self,
+        options: &Options,
+        nodes: usize,
+        gpus: u32,
+    ) -> Result<Vec<String>, ExecutorError> {
+        let partition = match options.get("partition") {
+            Some(several) if several.contains(',') => None,
+            Some(name) => Some(
+                self.partitions
+                    .iter()
+                    .find(|known| known.name == name)
+                    .ok_or_else(|| {
+                        let names = self.partitions.iter().map(|known| known.name.as_str());
+                        refused(format!(
+                            "the cluster has no partition `{name}`; {}",
+                            did_you_mean(name, names)
+                        ))
+                    })?,
+            ),
+            None => self.partitions.iter().find(|known| known.default),
+        };
+        let Some(partition) = partition else {
+            return Ok(Vec::new());
+        };
+        let name = &partition.name;
+        let mut problems = Vec::new();
+        if partition.availability != "up" {
+            problems.push(format!(
+                "the partition `{name}` is {}; name another",
+                partition.availability
+            ));
+        }
+        let gpus = if options.get("gres").is_some() {
+            gpus
+        } else {
+            0
+        };
+        let fitting = partition
+            .nodes
+            .iter()
+            .filter(|node| node.gpus >= gpus)
+            .count();
+        if partition.nodes.len() < nodes {
+            problems.push(format!(
+                "it needs {nodes} nodes, and the partition `{name}` has {}",
+                partition.nodes.len()
+            ));
+        } else if fitting < nodes {
+            problems.push(format!(
+                "it needs {nodes} nodes with {gpus} GPUs, and the partition `{name}` has {fitting}; \
+                 if Slurm doesn't schedule the GPUs, set `gres: none` in the cluster file"
+            ));
+        }
+        // Either can lift a partition's limits.
+        if options.get("qos").is_some() || options.get("reservation").is_some() {
+            return Ok(problems);
+        }
+        if let Some(most) = partition.max_nodes.filter(|&most| most < nodes) {
+            problems.push(format!(
+                "it needs {nodes} nodes, and the partition `{name}` allows a job {most}"
+            ));
+        }
+        let time = options
+            .get("time")
+            .and_then(|time| time.parse::<TimeLimit>().ok());
+        if let Some(time) = time.filter(|&time| time > partition.max_time) {
+            problems.push(format!(
+                "it asks for {time}, and the partition `{name}` allows {}; set `time-limit` in the cluster file",
+                partition.max_time
+            ));
+        }
+        Ok(problems)
+    }
+
+    /// What the controller has against a request: a wrong account, say, or an unknown option.
+    fn objection(&self, options: &Options) -> Result<Option<String>, ExecutorError> {
+        let script = BatchScript::new("infersweep-preflight", options.clone()).map_err(refused)?;
+        match self.slurm.test(&script).map_err(slurm_error) {
+            // Nodes that are busy or drained come back.
+            Err(ExecutorError::Refused(text))
+                if text.contains("are busy") || text.contains("down, drained") =>
+            {
+                Ok(None)
+            }
+            Err(ExecutorError::Refused(text)) => {
+                let asked: Vec<_> = options
+                    .iter()
+                    .map(|(name, value)| format!("--{name}={value}"))
+                    .collect();
+                let asked: Vec<_> = asked
+                    .iter()
+                    .map(|option| option.trim_end_matches('='))
+                    .collect();
+                Ok(Some(format!(
+                    "{text}\nit was asked for {}; see `sbatch-options` in the cluster file",
+                    asked.join(" ")
+                )))
+            }
+            other => other.map(|()| None),
+        }
+    }
+
+    fn surroundings(
+        &self,
+        deployment: &Deployment,
+        site: &Site,
+    ) -> Result<Vec<String>, ExecutorError> {
+        let cluster = &site.cluster;
+        let mut problems = Vec::new();
+        let program = script::node_program(site, self.program)?;
+        let own = env::consts::ARCH;
+        let arch = cluster
+            .arch
+            .as_deref()
+            .map(|arch| arch.replace("arm64", "aarch64").replace("amd64", "x86_64"));
+        if let Some(arch) = arch.filter(|arch| arch != own && program == self.program) {
+            problems.push(format!(
+                "the compute nodes are {arch}, and this infersweep is built for {own}; name their build with \
+                 `binary` in a cluster file, or in the variable {}",
+                script::BINARY_VARIABLE
+            ));
+        }
+
+        site.environment().map_err(refused)?;
+        if !self.check_paths {
+            return Ok(problems);
+        }
+        let mut paths = needed_paths(deployment, site).map_err(refused)?;
+        paths.push(("the program", program, "binary"));
+        let elsewhere = cluster.node_local.iter().map(|folder| site.path(folder));
+        let elsewhere = elsewhere.collect::<Result<Vec<_>, _>>().map_err(refused)?;
+        for (what, path, key) in paths {
+            if !path.exists() && !elsewhere.iter().any(|folder| path.starts_with(folder)) {
+                problems.push(format!(
+                    "{what} {} does not exist; see `{key}` in the cluster file, or pass --no-preflight if only \
+                     the compute nodes have it",
+                    path.display()
+                ));
+            }
+        }
+        Ok(problems)
+    }
+}
+
+/// Each path with what it is, and the key of the cluster file that sets it.
+fn needed_paths(
+    deployment: &Deployment,
+    site: &Site,
+) -> Result<Vec<(&'static str, PathBuf, &'static str)>, Unbound> {
+    let mut paths: Vec<_> = site
+        .model(deployment)?
+        .map(|model| ("the model", model, "models"))
+        .into_iter()
+        .collect();
+    if deployment.simulated || site.cluster.container_runtime == Runtime::None {
+        return Ok(paths);
+    }
+    for name in deployment
+        .processes
+        .iter()
+        .filter_map(|process| process.image.as_ref())
+    {
+        let file = ("the image", PathBuf::from(site.image(name)?), "images");
+        if file.1.is_absolute() && !paths.contains(&file) {
+            paths.push(file);
+        }
+    }
+    for host in site.cluster.mounts.keys() {
+        paths.push(("the mount", site.path(host)?, "mounts"));
+    }
+    for host in deployment
+        .mounts
+        .iter()
+        .filter_map(|mount| mount.host.as_literal())
+    {
+        paths.push(("the recipe's mount", site.project.join(host), "node-local"));
+    }
+    Ok(paths)
+}
