@@ -1,0 +1,117 @@
+//! Each fault ends in the right state, leaves no job or process, and loses no finished point.
+
+use std::fs;
+
+use super::cluster::{Trial, finish, slurm};
+use super::project::{RECIPE, STALL, Submitter, project, recipe};
+use crate::support::write;
+
+#[track_caller]
+fn assert_failed_once(trial: &Trial, blame: &str, concurrencies: &[u64]) {
+    let job = &trial.status()[0];
+    assert_eq!(
+        (
+            job["state"].as_str(),
+            job["blame"].as_str(),
+            job["attempts"].as_u64()
+        ),
+        (Some("failed"), Some(blame), Some(1)),
+        "{job}"
+    );
+    assert_eq!(trial.concurrencies(), concurrencies);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_node_that_goes_down_costs_only_the_missing_point() {
+    let trial = Trial::alone(project(STALL));
+    let submitter = Submitter::stalled(&trial);
+    let first = trial.points().remove(0);
+    write(trial.path(), "faults", "");
+    let node = format!(
+        "nodename={}",
+        fs::read_to_string(trial.path().join("node"))
+            .unwrap()
+            .trim()
+    );
+    slurm("scontrol", &["update", &node, "state=down", "reason=test"]);
+
+    let ran = submitter.finish();
+    // It may have come back by itself, which makes this an error.
+    let _ = std::process::Command::new("scontrol")
+        .args(["update", &node, "state=resume"])
+        .output();
+    ran.exits(0)
+        .says("trying again after a fault of the cluster")
+        .says("lost a node");
+    assert_eq!(trial.concurrencies(), [1, 2]);
+    assert!(trial.points().contains(&first));
+    trial.leaves(&["NODE_FAIL", "COMPLETED"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_time_out_is_not_retried() {
+    let trial = Trial::sharing(project(STALL));
+    let submitter = Submitter::stalled(&trial);
+    slurm(
+        "scontrol",
+        &[
+            "update",
+            &format!("jobid={}", trial.jobs()[0].id),
+            "EndTime=now+1",
+        ],
+    );
+
+    submitter.finish().exits(1).says("reached its time limit");
+    assert_failed_once(&trial, "recipe", &[1]);
+    trial.leaves(&["TIMEOUT"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn scancel_from_outside_stands_until_the_run_is_resumed() {
+    let trial = Trial::sharing(project(STALL));
+    let submitter = Submitter::stalled(&trial);
+    let first = trial.points().remove(0);
+    slurm("scancel", &[&trial.jobs()[0].id]);
+
+    submitter.finish().exits(1).says("was ended by scancel");
+    assert_failed_once(&trial, "cancelled", &[1]);
+    trial.leaves(&["CANCELLED"]);
+
+    write(trial.path(), "faults", "");
+    finish(trial.command(&["resume", "out"])).exits(0);
+    assert_eq!(trial.concurrencies(), [1, 2]);
+    assert!(trial.points().contains(&first));
+    trial.leaves(&["CANCELLED", "COMPLETED"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_worker_that_dies_under_load_is_the_recipes_fault() {
+    let trial = Trial::sharing(project("--crash-after-requests 1"));
+    finish(trial.run(&[]))
+        .exits(1)
+        .says("fault of the recipe")
+        .says("died (exit status: 1)")
+        .says("| the engine starts on");
+    assert_failed_once(&trial, "recipe", &[1]);
+    trial.leaves(&["FAILED"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_server_that_never_gets_ready_misses_its_deadline() {
+    let trial = Trial::sharing(project("--startup-delay 600"));
+    recipe(
+        trial.path(),
+        &format!("{RECIPE}health_check: {{ max_attempts: 3, interval_seconds: 1 }}"),
+    );
+    finish(trial.run(&[]))
+        .exits(1)
+        .says("fault of the recipe")
+        .says("was not ready after 3s");
+    assert_failed_once(&trial, "recipe", &[]);
+    trial.leaves(&["FAILED"]);
+}
