@@ -93,7 +93,17 @@ pub fn golden(
         .draft_length
         .ok_or(CurveError::NoDraftLength)?
         .value;
-    let found = || FOLDERS.into_iter().find(|folder| tree.is_folder(folder));
+    // Curves from before the project moved into a folder of the repository may lie beside it.
+    let beside = tree
+        .root()
+        .ends_with("inferencex-e2e")
+        .then_some("../golden_al_distribution");
+    let found = || {
+        FOLDERS
+            .into_iter()
+            .chain(beside)
+            .find(|folder| tree.is_folder(folder))
+    };
     let folder = settings.dir.as_deref().or_else(found).unwrap_or(FOLDERS[0]);
     let file = tree.read(format!("{folder}/{name}.yaml"))?;
 

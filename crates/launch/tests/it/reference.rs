@@ -310,6 +310,37 @@ fn the_schema_2_samples_fit_the_json_schema_and_have_no_unknown_key() {
 
 #[test]
 #[ignore = "needs INFERSWEEP_SHARED"]
+fn the_agentic_sample_needs_its_curve_in_the_project_or_beside_it() {
+    let copy = TempDir::new().unwrap();
+    let samples = Tree::folder(shared("inferencex/later"));
+    for path in samples.files("inferencex-e2e").unwrap() {
+        let to = copy.path().join(&path);
+        std::fs::create_dir_all(to.parent().unwrap()).unwrap();
+        std::fs::write(to, samples.bytes(path).unwrap()).unwrap();
+    }
+    let length = || {
+        let project = open(copy.path());
+        let mut jobs = jobs(&project).into_iter();
+        let job = jobs.find(|job| job.workload.agentic().is_some() && !job.is_eval_only());
+        plan(&project, &job.unwrap(), &simulated())
+            .ok()?
+            .acceptance_length
+    };
+    assert_eq!(length(), None);
+    let history = history();
+    let mut curves = history.path().join("golden_al_distribution");
+    for folder in [
+        "golden_al_distribution",
+        "inferencex-e2e/golden_al_distribution",
+    ] {
+        std::fs::rename(&curves, copy.path().join(folder)).unwrap();
+        curves = copy.path().join(folder);
+        assert_eq!(length(), Some(3.39), "{folder}");
+    }
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SHARED"]
 fn each_single_node_point_of_the_samples_finds_its_variant() {
     let project = open(&shared("inferencex/later"));
     let mut jobs = jobs(&project);
