@@ -7,7 +7,10 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::only_file;
-use crate::support::{Background, needed, read_json, run, shared, shared_lines, wait_until, write};
+use crate::support::{
+    Background, Ran, infersweep, needed, read_json, repository, run, shared, shared_lines,
+    wait_until, write,
+};
 
 /// Starts `llama-server` on a free port, and gives its URL once the model is loaded.
 fn llama_server(dir: &TempDir) -> (Background, String) {
@@ -82,4 +85,35 @@ fn twenty_real_questions_are_scored() {
     run(dir.path(), &["eval", "gate", "out"])
         .exits(1)
         .says("FAIL gsm8k strict-match");
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SHARED, GGUF and llama-server"]
+fn the_llama_cpp_example_measures_a_curve_and_scores_real_questions() {
+    needed("GGUF");
+    let dir = TempDir::new().unwrap();
+    let (project, data) = (repository("examples/llama-cpp"), real_questions(&dir));
+    let mut command = infersweep(dir.path(), &["run", "--out", "out", "--project"]);
+    command.arg(project).arg("--eval-data").arg(data);
+    Ran::from(command.output().unwrap()).exits(0);
+
+    let points = read_json(dir.path().join("out/agg_bmk.json"));
+    let points = points.as_array().unwrap();
+    let shapes: Vec<_> = points
+        .iter()
+        .map(|p| [&p["conc"], &p["isl"], &p["osl"]])
+        .collect();
+    assert_eq!(
+        json!(shapes),
+        json!([[1, 32, 16], [2, 32, 16], [4, 32, 16]])
+    );
+    for point in points {
+        assert!(point["tput_per_gpu"].as_f64().unwrap() > 0.0, "{point}");
+        assert_ne!(point["simulated"], true);
+    }
+    let evals = read_json(dir.path().join("out/agg_eval_all.json"));
+    assert_eq!(
+        json!([evals[0]["task"], evals[0]["n_eff"], evals[1]]),
+        json!(["gsm8k", 3, null])
+    );
 }
