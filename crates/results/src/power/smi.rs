@@ -79,7 +79,8 @@ impl Telemetry {
         };
         let zone = TimeZone::system();
         let mut samples = IndexMap::<String, Vec<_>>::new();
-        for row in reader.records().flatten() {
+        let filled = |row: &csv::StringRecord| row.iter().any(|cell| !cell.is_empty());
+        for row in reader.records().flatten().filter(filled) {
             let cell = |column| row.get(column).unwrap_or_default();
             let Some(time) = unix_seconds(cell(time), &zone) else {
                 self.reasons.add("invalid_timestamp_sample");

@@ -12,7 +12,7 @@ fn node(dir: &Path, role: Role, watts: u32, times: impl Iterator<Item = u32>) ->
         .map(|time| format!("{time},0,{watts}\n{time},1,N/A\n"))
         .collect();
     let file = dir.join(format!("{}.csv", role.as_str()));
-    write(&file, format!("timestamp,gpu,power_w\n{lines}10"));
+    write(&file, format!("timestamp,gpu,power_w\n \n,,\n{lines}10"));
     NodeSamples {
         file,
         gpus: vec![(0, role)],

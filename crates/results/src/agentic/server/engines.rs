@@ -24,7 +24,7 @@ pub(super) fn read(metrics: &ServerMetrics, framework: &str, summary: &mut Value
     let adapter = if metrics.has("dynamo_") || framework.starts_with("dynamo") {
         dynamo(metrics, &mut out);
         if engine != Some("vllm") {
-            // InferenceX reads only the frontend here, so its rate stays the headline.
+            // Prefill and decode workers each count a prompt, which would dilute their rate.
             out.set(
                 "cache",
                 "overall_cache_hit_rate",
