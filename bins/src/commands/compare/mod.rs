@@ -59,6 +59,14 @@ pub fn run(args: Args) -> Outcome {
         .map(|limit| comparison.regressions(limit))
         .unwrap_or_default();
     regressions.iter().for_each(terminal::error);
+    if let Some(count @ 1..) = args
+        .max_regression
+        .map(|limit| comparison.inconclusive(limit))
+    {
+        terminal::warn(format_args!(
+            "figures too noisy to rule out a regression of that size: {count}; add repeated runs with --old and --new"
+        ));
+    }
     anyhow::ensure!(
         !comparison.is_empty() || !regressions.is_empty(),
         "nothing to compare: the two sides must share a model, GPU, framework, precision and load, \

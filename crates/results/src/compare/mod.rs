@@ -241,6 +241,13 @@ impl<'a> Measured<'a> {
 }
 
 impl CurveChange {
+    fn figures(&self) -> impl Iterator<Item = Change> {
+        self.points
+            .iter()
+            .flat_map(|point| [Some(point.throughput), point.interactivity])
+            .flatten()
+    }
+
     fn between<'a>(old: &Curve<'a>, new: &Curve<'a>) -> Option<Self> {
         let setup = |curve: &Curve| Some(curve.first()?.1.repeats.first()?.setup.clone());
         let mut shared: Vec<_> = old

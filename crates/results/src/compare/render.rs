@@ -65,6 +65,17 @@ impl Comparison {
         found.iter().map(|line| one_line(line)).collect()
     }
 
+    /// How many of the points' figures pass as noise although their interval reaches past `limit`:
+    /// a regression of that size could hide there.
+    pub fn inconclusive(&self, limit: f64) -> usize {
+        let reaches = |change: &Change| change.interval.is_some_and(|(low, _)| low < -limit);
+        self.curves
+            .iter()
+            .flat_map(CurveChange::figures)
+            .filter(|change| change.is_noise() && reaches(change))
+            .count()
+    }
+
     /// Tables for a terminal.
     pub fn table(&self) -> String {
         self.render(Style::Terminal)
@@ -83,6 +94,12 @@ impl Comparison {
                 heading += &format!(": {} → {}", curve.old.image, curve.new.image);
             }
             out.table(&heading, &point_table(curve));
+            let noise = curve.same_points && curve.figures().all(|change| change.is_noise());
+            let caveat = if noise {
+                " (every point is within noise, so this may be too)"
+            } else {
+                ""
+            };
             let heading = if curve.points.is_empty() {
                 format!("{heading}: the frontier")
             } else {
@@ -93,7 +110,7 @@ impl Comparison {
             });
             let headers = ["tok/s/user", "Old tok/s/GPU", "New", "Change", ""];
             out.table(
-                &format!("{heading}, at equal interactivity"),
+                &format!("{heading}, at equal interactivity{caveat}"),
                 &Table::new(&headers, rows),
             );
         }
@@ -206,7 +223,7 @@ fn change_cells(change: Option<&Change>) -> Vec<Cell> {
     let interval = change.and_then(|change| {
         let (low, high) = change.interval?;
         let word = if change.is_noise() {
-            "noise"
+            "within noise"
         } else if high < 0.0 {
             "WORSE"
         } else {
@@ -267,7 +284,7 @@ fn verdict(eval: &EvalChange) -> String {
     let word = match eval.scores() {
         None => "without a score",
         Some((old, new)) if old == new => "unchanged",
-        Some(_) if eval.is_noise() => "noise",
+        Some(_) if eval.is_noise() => "within noise",
         Some((old, new)) if new < old => "WORSE",
         Some(_) => "better",
     };

@@ -26,6 +26,7 @@ fn repeated_runs_tell_noise_from_change() {
     );
     assert!(noisy.curves[0].points[0].throughput.is_noise());
     assert_eq!(noisy.regressions(0.03), [""; 0]);
+    assert_eq!([0.03, 0.5].map(|limit| noisy.inconclusive(limit)), [1, 0]);
 
     let steady = Comparison::between(
         &repeated(&[990.0, 1000.0, 1010.0]),
