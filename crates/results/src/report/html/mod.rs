@@ -228,7 +228,7 @@ impl Report {
         out.push_str("</div>\n");
         let best = self.best_table(section);
         if !best.rows.is_empty() {
-            out.push_str("<h3>Best set-up at each speed <small>of all configs, whatever the filters</small></h3>");
+            out.push_str("<h3>Best set-up at each speed <small>among all measured points, not interpolated</small></h3>");
             write_table(out, "best", &best, |_| String::new())?;
         }
         self.write_points(out, section, looks)?;
