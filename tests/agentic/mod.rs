@@ -171,6 +171,26 @@ fn no_play_finds_anothers_conversation_in_the_cache() {
         json!([0, 0, 64, 64, 64, 64]),
         "only the system prompt is shared"
     );
+    // Theory knows that too: 10 of each play's 20 blocks, and the third play's system prompt.
+    let theory = &stage.result("profile_export_aiperf.json")["theoretical_prefix_cache_hit"];
+    assert_eq!(theory["avg"], 31.0 / 60.0 * 100.0);
+}
+
+#[test]
+fn each_named_endpoint_is_scraped_once_or_warned_of() {
+    let (stage, other) = (Stage::new(0.0, &[]), Sim::start(&[]));
+    let (own, other) = (&stage.sim.url, &other.url);
+    let flags = format!("--plays 1 --server-metrics {own} {other}/metrics {other}/absent");
+    stage.bench(&flags).exits(0).says("/absent are missing");
+    let metrics = stage.result("server_metrics_export.json");
+    let series = metrics["metrics"]["vllm:generation_tokens"]["series"]
+        .as_array()
+        .unwrap();
+    let totals: Value = series
+        .iter()
+        .map(|series| series["stats"]["total"].clone())
+        .collect();
+    assert_eq!(totals, json!([20.0, 0.0]));
 }
 
 #[test]
@@ -226,6 +246,15 @@ fn the_drain_gives_up_on_requests_that_never_end() {
         .bench(flags)
         .exits(0)
         .says("still in flight after the drain");
+}
+
+#[test]
+fn a_replay_that_measures_nothing_fails() {
+    let flags = "--duration 0.1 --start-between 0 0 --num-warmups-mult 1";
+    Stage::new(60.0, &[])
+        .bench(flags)
+        .exits(1)
+        .says("replay for longer");
 }
 
 #[test]

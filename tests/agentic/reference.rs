@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::lines;
-use crate::support::{Sim, run, shared, shared_lines};
+use crate::support::{Sim, history, read_json, run, shared, shared_lines};
 
 fn bench(flags: &str) -> String {
     let traces = shared("agentx");
@@ -47,4 +47,20 @@ fn a_large_cache_hits_as_theory_says_and_a_small_one_less() {
     );
     let (theoretical, measured) = hit_rates("4000");
     assert!(measured < theoretical - 20.0, "{theoretical} {measured}");
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SHARED"]
+fn a_real_agentic_job_runs_on_the_simulator() {
+    let (project, traces) = (history("main"), shared("agentx"));
+    let command = "run qwen3.5-fp4-gb300-dynamo-sglang-agentic-agg --conc 24 --simulate --quick \
+                   --no-evals --out out --traces";
+    let args: Vec<_> = command.split_whitespace().chain(traces.to_str()).collect();
+    run(project.path(), &args).exits(0);
+    let record = &read_json(project.path().join("out/agg_bmk.json"))[0];
+    let theoretical = record["request_metrics"]["cache"]["theoretical_cache_hit_rate"].as_f64();
+    let at_the_worker = record["server_metrics"]["cache"]["gpu_cache_hit_rate"].as_f64();
+    let gap = theoretical.unwrap() - at_the_worker.unwrap();
+    assert!(gap.abs() < 0.02, "{record}");
+    assert_eq!(record["quick"], true);
 }

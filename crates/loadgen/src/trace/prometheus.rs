@@ -138,7 +138,7 @@ fn parse_labels(mut text: &str) -> Map<String, Value> {
 
 struct Endpoint {
     server: Server,
-    path: &'static str,
+    path: String,
     /// It was asked for, so its silence is worth a warning.
     named: bool,
     series: Series,
@@ -162,9 +162,9 @@ pub struct Scraper(Vec<Endpoint>);
 
 impl Scraper {
     pub fn new(server: &Server, urls: &[String]) -> Result<Self, BadServer> {
-        let endpoint = |server, path, named| Endpoint {
+        let endpoint = |server, path: &str, named| Endpoint {
             server,
-            path,
+            path: path.to_owned(),
             named,
             series: Series::default(),
             problem: None,
@@ -172,9 +172,12 @@ impl Scraper {
         let mut all = vec![endpoint(server.clone(), "/metrics", false)];
         for url in urls {
             // A server of its own, which does not get the key of the one under load.
-            let server = Server::new(url)?;
-            let has_path = server.url().matches('/').count() > 2;
-            let new = endpoint(server, if has_path { "" } else { "/metrics" }, true);
+            let url = url.trim().trim_end_matches('/');
+            let (origin, path) = match url.match_indices('/').nth(2) {
+                Some((at, _)) => url.split_at(at),
+                None => (url, "/metrics"),
+            };
+            let new = endpoint(Server::new(origin)?, path, true);
             match all.iter_mut().find(|known| known.url() == new.url()) {
                 Some(known) => known.named = true,
                 None => all.push(new),
@@ -186,9 +189,10 @@ impl Scraper {
     fn scrape(&mut self) {
         let scraping = async {
             let ask = |endpoint: &Endpoint| {
-                let (mut client, path) = (Client::new(endpoint.server.clone()), endpoint.path);
+                let (mut client, path) =
+                    (Client::new(endpoint.server.clone()), endpoint.path.clone());
                 tokio::spawn(
-                    async move { tokio::time::timeout(ASIDE_TIMEOUT, client.get(path)).await },
+                    async move { tokio::time::timeout(ASIDE_TIMEOUT, client.get(&path)).await },
                 )
             };
             let asked: Vec<_> = self.0.iter().map(ask).collect();

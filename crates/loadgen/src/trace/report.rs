@@ -1,5 +1,6 @@
 //! What a replay measured, and the verdict on it.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
 
@@ -32,6 +33,9 @@ pub enum Rejection {
     /// It was cut short, or nothing was generated.
     #[error(transparent)]
     Run(crate::Rejection),
+    /// Every session was thinking, or every request outlasted the drain.
+    #[error("no request was both sent and answered in time; replay for longer")]
+    Empty,
     /// Too many requests failed.
     #[error("{failed} of {sent} requests failed, which is over {}%: {causes}", (limit * 1e4).round() / 100.0)]
     Failures {
@@ -132,6 +136,7 @@ impl Replay {
                     causes,
                 });
             }
+            Ending::Complete if sent == 0 => return Err(Rejection::Empty),
             Ending::Complete if failed == sent => crate::Rejection::NoOutput,
             Ending::Complete => return Ok(()),
         }))
@@ -176,13 +181,22 @@ impl Replay {
     }
 
     /// Of the blocks in the prompts that were answered, the share that had come earlier in their
-    /// own trace: the hit rate of a cache without limit.
+    /// own trace: the hit rate of a cache without limit. A system prompt comes before the play's
+    /// marker, so an earlier play's counts too.
     pub fn theoretical_hit_rate(&self) -> Option<f64> {
-        let turns = self.samples.successes().map(|sample| {
+        let mut played = HashSet::new();
+        let log = self.facts.sent.iter();
+        let again: Vec<_> = log
+            .map(|sent| !played.insert((&sent.trace.id, sent.stream)))
+            .collect();
+        share(self.samples.successes().map(|sample| {
             let sent = self.origin_of(sample);
-            &sent.trace.streams[sent.stream].turns[sent.turn]
-        });
-        share(turns.map(|turn| (turn.seen, turn.blocks)))
+            let stream = &sent.trace.streams[sent.stream];
+            let turn = &stream.turns[sent.turn];
+            let reopens = sent.turn == 0 && again[sample.id as usize];
+            let system = if reopens { stream.system_blocks } else { 0 };
+            (turn.seen.max(system), turn.blocks)
+        }))
     }
 
     /// The share of prompt tokens that came from the server's cache, by its own `usage`.
