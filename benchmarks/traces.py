@@ -106,19 +106,20 @@ def compare(args: argparse.Namespace, folder: Path) -> str:
     return table([*header, "CPU s from first request", "CPU s in all", "peak MB"], rows)
 
 
-def made_up(name: str, tokens: int) -> dict[str, Any]:
-    """A session that starts with `tokens`, and adds 8 blocks every 20 s."""
+def made_up(index: int, tokens: int) -> dict[str, Any]:
+    """A session that starts with `tokens`, and adds 8 blocks after thinking for up to 20 s."""
     requests = [
         {
             "type": "s",
             "t": 20 * turn,
-            "api_time": 10,
+            "api_time": (index + 7 * turn) % 20 + index % 16 / 16,
             "in": tokens + 8 * BLOCK * turn,
             "out": 300,
             "hash_ids": list(range(tokens // BLOCK + 8 * turn)),
         }
         for turn in range(40)
     ]
+    name = f"made-up-{index}"
     return {"id": name, "block_size": BLOCK, "system_tokens": tokens // 8, "requests": requests}
 
 
@@ -126,7 +127,7 @@ def scale(args: argparse.Namespace, folder: Path) -> str:
     traces = folder / "traces.jsonl"
     with traces.open("w", encoding="utf-8") as file:
         for index in range(args.sessions):
-            print(json.dumps(made_up(f"made-up-{index}", args.tokens)), file=file)
+            print(json.dumps(made_up(index, args.tokens)), file=file)
     with simulator(args.infersweep, ["--gpus", "64"], folder / "record") as url:
         flags = f"--max-concurrency {args.sessions} --duration {args.duration} --num-warmups-mult 1"
         paths = ["--traces", str(traces), "--result-dir", str(folder)]
