@@ -91,6 +91,11 @@ fn real_dynamo_yields_a_curve() {
     assert_eq!(trial.concurrencies(), [1, 4, 16]);
     assert!(log(&trial, "etcd").contains("ready to serve client requests"));
     assert!(log(&trial, "nats").contains("Server is ready"));
+    let logs = fs::read_dir(trial.points()[0].0.with_file_name("logs")).unwrap();
+    assert!(
+        logs.flatten().all(|entry| entry.path().is_file()),
+        "a service's data was left"
+    );
 }
 
 #[test]

@@ -57,6 +57,20 @@ impl Binder {
         })
     }
 
+    /// Removes what is named after [`Symbol::Unique`] in the log folder. No later start can use it,
+    /// and etcd alone leaves 60 MB.
+    pub(super) fn remove_scratch(&self) {
+        for entry in fs::read_dir(&self.site.logs)
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            if entry.file_name().to_string_lossy().ends_with(&self.unique) {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
     /// `HOST:PORT`.
     pub(super) fn address(&self, socket: Socket) -> Result<String, Error> {
         let address = self

@@ -137,7 +137,7 @@ impl Supervisor {
     }
 
     /// Ends everything that was started, with all its descendants. Services go last, so that
-    /// workers can sign off from them.
+    /// workers can sign off from them. Then their data folders are removed.
     pub fn stop(&self) {
         let _stopping = self.stopping.lock().unwrap_or_else(PoisonError::into_inner);
         let started = {
@@ -152,6 +152,7 @@ impl Supervisor {
             let groups: Vec<_> = stage.into_iter().map(|started| started.group).collect();
             group::stop(&groups, self.site().grace);
         }
+        self.binder.remove_scratch();
     }
 
     pub(super) fn launch(
