@@ -29,6 +29,9 @@ pub(super) fn known(
             );
             return Observed::NeverStarts(Failure::new(Blame::Recipe, message));
         }
+        JobState::Pending if reason.as_str() == "None" => {
+            return Observed::Queued("just submitted".to_owned());
+        }
         JobState::Pending => return Observed::Queued(reason.to_string()),
         JobState::Running | JobState::Completing => return Observed::Running,
         JobState::Other(name) if name == "SIGNALING" || name == "STAGE_OUT" => {

@@ -68,7 +68,7 @@ impl<'a> Preflight<'a> {
 
     fn allocation(&mut self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
         let options = script::request(job.deployment(), job.nodes(), &job.cluster)?;
-        let gpus = job.deployment().gpus_per_node;
+        let gpus = script::gpus_per_node(job.deployment(), &job.cluster);
         if let Some(have) = job.cluster.gpus_per_node.filter(|&have| have < gpus) {
             return Ok(vec![format!(
                 "it needs {gpus} GPUs on each node, and the cluster file gives `gpus-per-node: {have}`"

@@ -74,6 +74,12 @@ pub(super) fn job_name(attempt: &Attempt<'_>) -> String {
     format!("{name}.{}", attempt.tag)
 }
 
+/// The GPUs to ask for on each node. The simulator uses none, so it makes do with what there is.
+pub(super) fn gpus_per_node(deployment: &Deployment, cluster: &Cluster) -> u32 {
+    let most = cluster.gpus_per_node.filter(|_| deployment.simulated);
+    deployment.gpus_per_node.min(most.unwrap_or(u32::MAX))
+}
+
 /// The resources of a job. The cluster file wins over the recipe, which was written for another site.
 pub(super) fn request(
     deployment: &Deployment,
@@ -104,13 +110,9 @@ pub(super) fn request(
         .with("nodes", nodes)
         .with("ntasks-per-node", tasks.unwrap_or(1))
         .with("time", limit);
-    if cluster.gres != "none" && deployment.gpus_per_node > 0 {
-        options.set(
-            "gres",
-            cluster
-                .gres
-                .replace("{gpus}", &deployment.gpus_per_node.to_string()),
-        );
+    let gpus = gpus_per_node(deployment, cluster);
+    if cluster.gres != "none" && gpus > 0 {
+        options.set("gres", cluster.gres.replace("{gpus}", &gpus.to_string()));
     }
     if cluster.exclusive {
         options.set("exclusive", "");
@@ -237,12 +239,14 @@ mod tests {
     }
 
     #[test]
-    fn the_simulator_asks_for_nodes_and_gpus_only() {
+    fn the_simulator_asks_only_for_nodes_and_the_gpus_that_they_have() {
         let mut deployment = deployment();
         deployment.simulated = true;
+        let mut cluster = Cluster::default();
+        cluster.gpus_per_node = Some(2);
         assert_eq!(
-            shown(&deployment, &Cluster::default()),
-            "nodes=2 ntasks-per-node=1 time=04:00:00 gres=gpu:4 exclusive= no-requeue= export=ALL"
+            shown(&deployment, &cluster),
+            "nodes=2 ntasks-per-node=1 time=04:00:00 gres=gpu:2 exclusive= no-requeue= export=ALL"
         );
     }
 }
