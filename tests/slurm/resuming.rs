@@ -29,6 +29,26 @@ fn killed_while_submitting(redirection: &str) {
 
 #[test]
 #[ignore = "needs INFERSWEEP_SLURM"]
+fn however_often_the_submitter_is_killed_the_job_is_submitted_once() {
+    let trial = Trial::sharing(project(""));
+    let hold = write(trial.path(), "hold", "");
+    let mut first = Submitter::start(&trial, trial.run(&[]));
+    first.until("the run directory exists", |_| {
+        trial.path().join("out/run.json").exists()
+    });
+    drop(first);
+    for pause in (0..150).step_by(6) {
+        let _killed = Submitter::start(&trial, trial.command(&["resume", "out"]));
+        std::thread::sleep(std::time::Duration::from_millis(pause));
+    }
+    fs::remove_file(hold).unwrap();
+    finish(trial.command(&["resume", "out"])).exits(0);
+    assert_eq!(trial.concurrencies(), [1, 2]);
+    trial.leaves(&["COMPLETED"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
 fn a_job_is_adopted_though_its_submitter_never_saved_the_id() {
     killed_while_submitting("");
 }
