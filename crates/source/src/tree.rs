@@ -62,6 +62,13 @@ impl Tree {
         self.commit.as_deref().map(|commit| commit.id.as_str())
     }
 
+    /// What leads from the top of the git repository to the paths that findings show. It is empty,
+    /// or ends with `/`.
+    pub fn repository_prefix(&self) -> String {
+        let prefix = git::output(&self.opened, &["rev-parse", "--show-prefix"]);
+        prefix.unwrap_or_default().trim_end_matches('\n').to_owned()
+    }
+
     /// The name under which findings show `path`.
     pub fn shown(&self, path: impl AsRef<Path>) -> String {
         normalize(&self.within.join(path))

@@ -94,6 +94,15 @@ impl Recipe {
                 key: on.key,
             }
         };
+        // SGLang's attention splits a prompt among some of its `tp` ranks.
+        let inside = size(args, &["attn-cp-size", "attention-context-parallel-size"]);
+        if self.engine_of(role).kind == EngineType::Sglang
+            && inside.value > 1
+            && sizes.tp.value.is_multiple_of(inside.value)
+        {
+            sizes.tp.value /= inside.value;
+            sizes.pcp = inside;
+        }
         match self.engine_of(role).kind {
             // Without DP attention, SGLang's data parallelism is whole replicas.
             EngineType::Sglang if !sizes.dp_attention.value => sizes.tp = across_dp,

@@ -1,0 +1,35 @@
+use infersweep_config_model::acceptance::{Entry, decide};
+
+use crate::{About, Case, Context, Findings, Kind, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "acceptance-length",
+    Kind::Run,
+    "A declared acceptance length or draft count is not that of the golden curve.
+
+Replayed prompts are not real text, so speculative decoding is forced to the length that
+`golden_al_distribution/` has for the model, the draft method, the thinking mode and the draft length.
+`infersweep run` sets that length itself, and refuses the same jobs as this rule.",
+);
+
+pub(super) struct AcceptanceLength;
+
+impl Rule for AcceptanceLength {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
+        let Some(recipe) = case.recipe.as_ref().filter(|_| !case.job().is_eval_only()) else {
+            return;
+        };
+        let entry = Entry {
+            model_prefix: &case.config.labels.model_prefix,
+            topology: &case.entry.topology,
+            agentic: case.is_agentic(),
+            place: &case.entry.place,
+        };
+        let (tree, settings) = (context.authority.tree(), context.authority.settings());
+        out.extend(decide(tree, &settings.acceptance, recipe, entry).findings);
+    }
+}

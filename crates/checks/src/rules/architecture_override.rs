@@ -1,0 +1,60 @@
+use crate::script::pattern;
+use crate::{About, Case, Context, Findings, Kind, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "architecture-override",
+    Kind::Policy,
+    "A flag overrides the model's architecture.
+
+Doing the same computation faster is fair; skipping layers, experts, heads or indexing is not. An
+override of any other field, and one in a shell script, is a warning for a person to judge.",
+);
+
+pub(super) struct ArchitectureOverride;
+
+impl Rule for ArchitectureOverride {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
+        const HELP: &str = "remove it, or show that the model supports this mode as released";
+        let cuts = pattern!(
+            r"(?i)layers|experts|heads|top_?k|index|skip|hidden_size|intermediate_size|window"
+        );
+        if let Some(recipe) = &case.recipe {
+            for (role, spec) in recipe.active_roles() {
+                let Some(flag) =
+                    spec.args
+                        .find(&["hf-overrides", "json-model-override-args", "model-kwargs"])
+                else {
+                    continue;
+                };
+                let (place, value) = (recipe.arg_place(role, Some(flag.key)), flag.text());
+                let message = format!(
+                    "`{}` overrides the model's own configuration with {value:.200}",
+                    flag.key
+                );
+                let finding = if cuts.is_match(&value) {
+                    self.finding(place, message)
+                } else {
+                    self.unsure(place, message)
+                };
+                out.push(finding.help(HELP));
+            }
+        }
+
+        let line = case
+            .script
+            .as_ref()
+            .and_then(|script| script.find(in_shell()));
+        out.extend(line.map(|line| {
+            self.unsure(line, "this seems to override the model's architecture")
+                .help(HELP)
+        }));
+    }
+}
+
+pub(crate) fn in_shell() -> &'static regex::Regex {
+    pattern!(r"hf[-_]overrides|json[-_]model[-_]override[-_]args|\b(sed -i|jq)\b.*config\.json")
+}

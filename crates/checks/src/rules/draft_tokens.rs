@@ -1,0 +1,23 @@
+use infersweep_config_model::acceptance::draft_token_findings;
+
+use crate::{About, Case, Context, Findings, Kind, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "draft-tokens",
+    Kind::Run,
+    "SGLang's `speculative-num-draft-tokens` is not its `speculative-num-steps` plus one.
+
+With a top-k of 1 the drafts form a chain, and verification adds one token to it.",
+);
+
+pub(super) struct DraftTokens;
+
+impl Rule for DraftTokens {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
+        out.extend(case.recipe.iter().flat_map(draft_token_findings));
+    }
+}

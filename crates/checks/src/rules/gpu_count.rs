@@ -1,0 +1,48 @@
+use infersweep_config_model::Role;
+
+use super::worker_count::counts_replicas;
+use crate::{About, Case, Context, Findings, Kind, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "gpu-count",
+    Kind::Run,
+    "A worker has other GPUs in the entry than in its recipe.
+
+InferenceX divides agentic throughput by the entry's `num-worker` × `tp` × `pp` × `pcp-size`, so too
+small a `tp` inflates tokens/s per GPU. The entry's `tp` is all the GPUs of a pipeline stage: for vLLM
+with `tensor-parallel-size: 4` and `data-parallel-size: 4`, write `tp: 16`. Idle GPUs of a partly used
+node don't count.",
+);
+
+pub(super) struct GpuCount;
+
+impl Rule for GpuCount {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
+        for (role, worker, recipe) in case.shared_roles() {
+            let (ours, theirs) = (worker.gpus_each(), recipe.gpus_per_worker(role));
+            if ours == theirs || counts_replicas(worker, recipe, role) {
+                continue;
+            }
+            let mut message = format!(
+                "each {role} worker has {ours} GPU(s) by the entry's `tp`, but {theirs} in its recipe"
+            );
+            let claimed = case.entry.topology.gpus();
+            let real: u32 = Role::ALL
+                .iter()
+                .fold(0, |all, &role| all.saturating_add(recipe.gpus(role)));
+            if case.is_agentic() && claimed != real {
+                let factor = f64::from(real) / f64::from(claimed);
+                message += &format!(", so tokens/s per GPU would be {factor:.2} times the truth");
+            }
+            let finding = self.finding(case.role_place(role).key("tp"), message);
+            let place = recipe.place(&["roles", role.as_str(), "gpus"]);
+            let help =
+                format!("make `tp` × `pp` × `pcp-size` come to {theirs}, or change the recipe");
+            out.push(finding.related(place, "the recipe's GPUs").help(help));
+        }
+    }
+}

@@ -1,0 +1,44 @@
+use crate::image::Image;
+use crate::{About, Case, Context, Findings, Kind, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "image-mismatch",
+    Kind::Run,
+    "The recipe runs another image than the config's `image`.
+
+The results would be recorded under an image that did not produce them. An alias or a file is not
+compared, `registry#name` is `registry/name`, and a digest may be added to a tag.",
+);
+
+pub(super) struct ImageMismatch;
+
+impl Rule for ImageMismatch {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
+        let Some(recipe) = &case.recipe else { return };
+        let label = &case.config.labels.image;
+        let Some(ours) = Image::parse(label) else {
+            return;
+        };
+        let own = recipe
+            .active_roles()
+            .map(|(role, spec)| (&spec.container, vec!["roles", role.as_str(), "container"]));
+        for (container, keys) in own.chain([(&recipe.model.container, vec!["model", "container"])])
+        {
+            let Some(name) = container else { continue };
+            if Image::parse(name).is_some_and(|theirs| !theirs.may_be(&ours)) {
+                let message = format!(
+                    "the config's image is `{label}`, but this entry's recipe runs `{name}`"
+                );
+                let finding = self
+                    .finding(case.entry.place.clone(), message)
+                    .related(case.config.place.key("image"), "the config's image")
+                    .related(recipe.place(&keys), "the image that runs");
+                out.push(finding.help("use one image, or move the entry to a config of its own"));
+            }
+        }
+    }
+}

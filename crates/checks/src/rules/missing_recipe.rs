@@ -1,0 +1,54 @@
+use std::path::Path;
+
+use infersweep_launch::MISSING_RECIPE;
+
+use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "missing-recipe",
+    Kind::Run,
+    "An entry's recipe is in none of the recipe roots.
+
+A `CONFIG_FILE=recipes/...` whose folder the project lacks may just live in an srt-slurm checkout, so
+that is a warning; give the checkout with `--recipes DIR`.",
+);
+
+pub(super) struct MissingRecipe;
+
+impl Rule for MissingRecipe {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
+        let Some(reference) = case.job().active_recipe() else {
+            return;
+        };
+        let Some(mut finding) = case
+            .found
+            .iter()
+            .find(|it| it.rule == MISSING_RECIPE)
+            .cloned()
+        else {
+            return;
+        };
+        let was_there = context
+            .base
+            .is_some_and(|base| base.recipe_file(reference).is_ok());
+        let folder = Path::new(OWN_RECIPES).join(&reference.name);
+        let has_folder = folder
+            .parent()
+            .is_some_and(|folder| context.project.tree().is_folder(folder));
+        // A bare file name is another launcher's, such as llm-d's.
+        let may_be_elsewhere =
+            !reference.path.contains('/') || reference.path.starts_with("recipes/") && !has_folder;
+        if may_be_elsewhere && !was_there {
+            finding.level = Level::Warning;
+            finding.message += ", unless it is in a recipe root that was not given";
+        }
+        out.push(finding);
+    }
+}
+
+/// What InferenceX's launchers copy over srt-slurm's `recipes/`.
+const OWN_RECIPES: &str = "benchmarks/multi_node/srt-slurm-recipes";

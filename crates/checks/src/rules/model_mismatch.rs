@@ -1,0 +1,75 @@
+use crate::script::pattern;
+use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+
+pub(crate) const ABOUT: About = About::error(
+    "model-mismatch",
+    Kind::Run,
+    "The recipe serves another model than the config's `model`.
+
+This compares `served-model-name`, an `hf:` path and `identity.model.repo`. A name may leave out the
+owner. A shorter name that gives no precision, such as that of the model's family, is a warning. All
+roles must serve the same name.",
+);
+
+pub(super) struct ModelMismatch;
+
+impl Rule for ModelMismatch {
+    fn about(&self) -> About {
+        ABOUT
+    }
+
+    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
+        let Some(recipe) = &case.recipe else { return };
+        let model = &case.config.labels.model;
+        let served = recipe.active_roles().filter_map(|(role, spec)| {
+            let flag = spec.args.find(&["served-model-name"])?;
+            Some((flag.text(), recipe.arg_place(role, Some(flag.key))))
+        });
+        let served: Vec<_> = served.collect();
+        if let [(one, first), .., (other, second)] = &served[..]
+            && one != other
+        {
+            let message = format!("one role serves `{one}` and another `{other}`");
+            let finding = self
+                .finding(second.clone(), message)
+                .related(first.clone(), "the other name");
+            out.push(finding.help("give every role the same `served-model-name`"));
+        }
+
+        let hub = recipe
+            .model
+            .path
+            .as_ref()
+            .and_then(|path| path.strip_prefix("hf:"));
+        let hub = hub.map(|name| (name.to_owned(), recipe.place(&["model", "path"])));
+        let claimed = recipe.identity.model.get("repo");
+        let claimed =
+            claimed.map(|name| (name.clone(), recipe.place(&["identity", "model", "repo"])));
+        let last = |name: &str| name.rsplit('/').next().unwrap_or_default().to_lowercase();
+        // A config's `model` may itself be an alias.
+        for (name, place) in served
+            .into_iter()
+            .chain(hub)
+            .chain(claimed)
+            .filter(|_| model.contains('/'))
+        {
+            if last(&name) == last(model) {
+                continue;
+            }
+            let message =
+                format!("the config's model is `{model}`, but this entry's recipe names `{name}`");
+            let mut finding = self.finding(case.entry.place.clone(), message);
+            let is_family = last(model).starts_with(&last(&name))
+                && !pattern!(r"(?i)fp\d|bf16|int\d").is_match(&name);
+            if is_family || !name.contains('/') {
+                finding.level = Level::Warning;
+            }
+            let finding = finding.related(case.config.place.key("model"), "the config's model");
+            out.push(
+                finding
+                    .related(place, "named here")
+                    .help("name the same checkpoint in both"),
+            );
+        }
+    }
+}

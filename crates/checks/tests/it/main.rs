@@ -1,0 +1,8 @@
+//! Tests of the public API.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod fixture;
+mod formats;
+mod rules;
+mod waivers;
