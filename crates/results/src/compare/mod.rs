@@ -69,6 +69,8 @@ pub struct PointChange {
     pub interactivity: Option<Change>,
     /// Whether the client was the bottleneck on either side.
     pub client_bound: bool,
+    /// Whether either side ran other lengths than it is labelled with.
+    pub lengths_off: bool,
     /// Whether a side has several recipes at this point, of which the fastest was taken.
     pub best_of_several: bool,
 }
@@ -195,6 +197,12 @@ fn only_in<'a>(
 }
 
 impl<'a> Measured<'a> {
+    fn has(&self, doubt: Doubt) -> bool {
+        self.repeats
+            .iter()
+            .any(|point| point.doubts.contains(&doubt))
+    }
+
     /// Two records in one input are of different recipes, even if nothing in them says so.
     fn of(points: Vec<(&'a Point, usize)>) -> Self {
         let (mut seen, mut recipes) = (HashMap::<_, usize>::new(), IndexMap::<_, Vec<_>>::new());
@@ -278,11 +286,8 @@ impl PointChange {
             conc: point.conc,
             throughput: Change::between(&old.throughput(), &new.throughput())?,
             interactivity: Change::between(&old.interactivity(), &new.interactivity()),
-            client_bound: old
-                .repeats
-                .iter()
-                .chain(&new.repeats)
-                .any(|point| point.doubts.contains(&Doubt::ClientBound)),
+            lengths_off: old.has(Doubt::LengthsOff) || new.has(Doubt::LengthsOff),
+            client_bound: old.has(Doubt::ClientBound) || new.has(Doubt::ClientBound),
             best_of_several: old.recipes.max(new.recipes) > 1,
         })
     }

@@ -193,6 +193,7 @@ fn percent(share: f64) -> String {
 fn point_table(curve: &CurveChange) -> Table {
     let row = |point: &PointChange| {
         let notes = [
+            (point.lengths_off, "lengths-off"),
             (point.client_bound, "client-bound"),
             (point.best_of_several, "best of several recipes"),
         ];

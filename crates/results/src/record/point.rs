@@ -65,6 +65,8 @@ pub enum Doubt {
     Failed,
     /// The measurement was cut short.
     Partial,
+    /// The server counted over 2% more or fewer tokens than the lengths that it is labelled with.
+    LengthsOff,
     /// The client could not keep up, so the engine may be faster than it looks.
     ClientBound,
 }
@@ -75,6 +77,7 @@ impl Doubt {
         match self {
             Self::Failed => "failed",
             Self::Partial => "partial",
+            Self::LengthsOff => "lengths-off",
             Self::ClientBound => "client-bound",
         }
     }
@@ -94,7 +97,10 @@ const MEDIAN_PENALTY: f64 = 1.2533;
 impl Point {
     /// Whether the point may stand on a frontier or in a comparison.
     pub fn is_usable(&self) -> bool {
-        self.doubts.iter().all(|doubt| *doubt == Doubt::ClientBound)
+        !self
+            .doubts
+            .iter()
+            .any(|doubt| matches!(doubt, Doubt::Failed | Doubt::Partial))
     }
 
     pub(super) fn of_record(row: &Value) -> Result<Self, String> {
@@ -189,9 +195,18 @@ impl Point {
                 .is_some_and(|it| it.failed.saturating_mul(one_in - 1) > it.completed)
             || (audit["rejected"].is_string() && !partial)
             || row["benchmark_outcome"]["status"] == "failed";
+        let is_off = |side: &str| {
+            let tokens = |which: &str| audit["tokens"][side][which].as_f64();
+            tokens("counted")
+                .zip(tokens("intended"))
+                .is_some_and(|(counted, intended)| (counted - intended).abs() > 0.02 * intended)
+        };
+        let lengths_off =
+            self.setup.workload.lengths().is_some() && (is_off("prompt") || is_off("output"));
         [
             (Doubt::Failed, failed),
             (Doubt::Partial, partial),
+            (Doubt::LengthsOff, lengths_off),
             (Doubt::ClientBound, bound),
         ]
         .into_iter()

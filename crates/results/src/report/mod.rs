@@ -195,6 +195,10 @@ impl Report {
                 "failed or partial point",
             ),
             (
+                points(|point| point.doubts.contains(&Doubt::LengthsOff)),
+                "lengths-off point",
+            ),
+            (
                 points(|point| point.doubts.contains(&Doubt::ClientBound)),
                 "client-bound point",
             ),

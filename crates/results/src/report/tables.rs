@@ -169,7 +169,8 @@ impl Report {
                 Doubt::Failed => failed_requests(point)
                     .unwrap_or("nothing was generated, or its client rejected it".into()),
                 Doubt::Partial => "the measurement was cut short".into(),
-                Doubt::ClientBound => {
+                Doubt::LengthsOff => "the server did not read or write the tokens asked for, so this is another workload".into(),
+Doubt::ClientBound => {
                     "the client could not keep up, so this is no measure of the engine".into()
                 }
             };
