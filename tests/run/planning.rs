@@ -80,3 +80,33 @@ fn load_from_several_clients_is_merged_into_one_point() {
     );
     assert!(record.with_file_name("logs/load-2.log").exists());
 }
+
+#[test]
+fn conc_does_not_change_the_server_that_is_measured() {
+    let project = Fixture::new();
+    let engine = "engine: {type: command, command: [serve, --slots, '{concurrency}', '{port}']}";
+    project.edit("test/first.yaml", "engine: sim", engine);
+    project.edit("test/first.yaml", ", args: {speed: 5, }", "");
+    project
+        .run(&["first", "--conc", "2", "--dry-run"])
+        .exits(0)
+        .says("serve --slots 64");
+}
+
+#[test]
+fn a_simulated_replay_needs_no_traces() {
+    let project = Fixture::new();
+    let fixed = "fixed-seq-len:\n      - isl: 8192\n        osl: 1024\n        search-space:";
+    project.edit(
+        "master.yaml",
+        fixed,
+        "agentic-coding:\n      - search-space:",
+    );
+    project.edit("master.yaml", "runner: b200", "runner: cluster:b200");
+    project.edit("test/second.yaml", "benchmark: {type: sa-bench}", "");
+    project
+        .run(&["second", "--no-evals"])
+        .exits(0)
+        .says("made-up sessions");
+    assert_eq!(project.records()[0]["scenario_type"], "agentic-coding");
+}

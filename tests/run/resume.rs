@@ -1,4 +1,5 @@
 use super::fixture::Fixture;
+use crate::support::{git, read_json, write};
 
 #[test]
 fn resume_after_kill_9_measures_only_what_is_missing() {
@@ -81,6 +82,11 @@ fn a_run_directory_is_never_overwritten_nor_misread() {
         .infersweep(&["status", "."])
         .exits(2)
         .says("not a run directory");
+    write(project.path(), "theirs/agg_bmk.json", "[]");
+    project
+        .infersweep(&["run", "--out", "theirs"])
+        .exits(2)
+        .says("would overwrite");
     project.run(&["second", "--no-evals"]).exits(0);
     project
         .run(&["second", "--no-evals"])
@@ -91,4 +97,48 @@ fn a_run_directory_is_never_overwritten_nor_misread() {
         .infersweep(&["resume", "out"])
         .exits(2)
         .says("upgrade infersweep");
+}
+
+#[test]
+fn base_ref_runs_the_new_entries_and_resume_never_becomes_another_sweep() {
+    let project = Fixture::new();
+    let entry = |key: &str, pr: u32| {
+        let link = format!("https://github.com/SemiAnalysisAI/InferenceX/pull/{pr}");
+        format!("- config-keys: [{key}]\n  description: [Change {pr}]\n  pr-link: {link}\n")
+    };
+    let changelog = |more: &str| {
+        write(
+            project.path(),
+            "perf-changelog.yaml",
+            entry("first", 1) + more,
+        );
+    };
+    changelog("");
+    for args in [
+        &["init", "-q"][..],
+        &["add", "."],
+        &["commit", "-qm", "base"],
+        &["tag", "base"],
+    ] {
+        git(project.path(), args);
+    }
+    changelog(&format!("\n{}", entry("second", 2)));
+    project.run(&["--base-ref", "base"]).exits(0);
+    assert_eq!(project.concurrencies(), [3]);
+
+    let revision = || read_json(project.path().join("out/run.json"))["git_revision"].clone();
+    let first = revision();
+    git(project.path(), &["commit", "-qam", "the entry"]);
+    project
+        .infersweep(&["resume", "out"])
+        .exits(0)
+        .says("goes on with");
+    assert_eq!(revision(), first);
+
+    changelog(&format!("\n{}", entry("first", 3)));
+    project
+        .infersweep(&["resume", "out"])
+        .exits(2)
+        .says("another sweep");
+    assert_eq!(project.concurrencies(), [3]);
 }

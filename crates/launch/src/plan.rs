@@ -29,6 +29,8 @@ pub struct Options {
     /// For a plan that is only shown: a refusal over synthetic acceptance still gives a plan, and
     /// is an error among its [`findings`](Plan::findings).
     pub preview: bool,
+    /// What `{concurrency}` stands for, if not the job's highest.
+    pub concurrency: Option<u32>,
     /// The cluster, for its models, its fabric, its GPUs and whether it has containers.
     pub cluster: Option<Cluster>,
 }

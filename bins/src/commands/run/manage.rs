@@ -60,15 +60,11 @@ pub fn resume(args: ResumeArgs) -> Outcome {
     let mut run = Run::open(&args.run_dir)?;
     if !args.frozen {
         let project = run.request().open_project().context(OR_FROZEN)?;
-        let plan = super::plan(&project, run.request())
+        let plan = super::plan(&project, run.request(), !args.driving.no_check)
             .context(OR_FROZEN)?
             .context(OR_FROZEN)?;
         plan.preflight(&driving)?;
-        for job in run.update(plan, &driving)? {
-            terminal::warn(format_args!(
-                "{job}: its inputs have changed; moved to superseded/"
-            ));
-        }
+        run.update(plan, &driving)?.iter().for_each(terminal::warn);
     }
     super::drive(run, &args.run_dir, &driving)
 }

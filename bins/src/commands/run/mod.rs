@@ -8,7 +8,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use infersweep_checks::Checker;
 use infersweep_config_model::Project;
+use infersweep_matrix::Job;
 use infersweep_source::Findings;
 use infersweep_sweep::{self as sweep, Driving, Evals, Plan, PlanError, Request, Run};
 
@@ -38,6 +40,12 @@ pub struct Args {
     /// Run only what the changelog's entries since REF ask for
     #[arg(long, value_name = "REF")]
     base_ref: Option<String>,
+    /// As for `changelog plan`: keep only the lowest concurrency of each curve
+    #[arg(long, requires = "base_ref")]
+    trim_conc: bool,
+    /// As for `changelog plan`: give every job that can have one an eval
+    #[arg(long, requires = "base_ref", conflicts_with = "no_evals")]
+    all_evals: bool,
     /// A cluster file, or the id of a cluster in runners.yaml [default: this machine]
     #[arg(long, value_name = "FILE|ID")]
     cluster: Option<PathBuf>,
@@ -75,6 +83,9 @@ pub struct Args {
 /// The flags that `run` and `resume` share.
 #[derive(clap::Args, Default)]
 struct DrivingArgs {
+    /// Go on although `check` finds errors in the jobs
+    #[arg(long)]
+    no_check: bool,
     /// Stop every job when one fails
     #[arg(long)]
     fail_fast: bool,
@@ -102,6 +113,7 @@ impl Args {
         let mut request = Request::new(&self.project.project);
         request.keys = self.keys.clone();
         request.base_ref = self.base_ref.clone();
+        (request.trim_conc, request.all_evals) = (self.trim_conc, self.all_evals);
         request.concurrencies = self.conc.iter().map(|conc| conc.get()).collect();
         request.recipes = self.recipes.clone();
         request.allow = self.project.allow.clone();
@@ -129,11 +141,19 @@ pub fn run(args: Args) -> Outcome {
         else {
             return Ok(Verdict::Failed);
         };
-        tell(&shown.warnings, &shown.notes);
+        let checked = findings(&project, &shown.jobs, !args.driving.no_check);
+        let passed = !checked.has_errors();
+        tell(shown.warnings, checked, &shown.notes);
         terminal::print(shown.text)?;
-        return Ok(Verdict::Fine);
+        if !passed {
+            terminal::note("note: a real run of the configs with errors would stop");
+        }
+        // Listing a whole project is not a request to run each of its configs.
+        return Ok(Verdict::passed(
+            passed || args.keys.is_empty() && args.base_ref.is_none(),
+        ));
     }
-    let Some(plan) = plan(&project, &request)? else {
+    let Some(plan) = plan(&project, &request, !args.driving.no_check)? else {
         return Ok(Verdict::Failed);
     };
     plan.preflight(&driving)?;
@@ -144,9 +164,26 @@ pub fn run(args: Args) -> Outcome {
     drive(Run::create(&folder, plan)?, &folder, &driving)
 }
 
-fn plan(project: &Project, request: &Request) -> anyhow::Result<Option<Plan>> {
-    let plan = unless_errors(sweep::plan(project, request))?;
-    Ok(plan.inspect(|plan| tell(plan.warnings(), plan.notes())))
+/// `None` if there are errors, which have then been shown.
+fn plan(project: &Project, request: &Request, check: bool) -> anyhow::Result<Option<Plan>> {
+    let Some(plan) = unless_errors(sweep::plan(project, request))? else {
+        return Ok(None);
+    };
+    let checked = findings(project, &plan.jobs().cloned().collect::<Vec<_>>(), check);
+    let passed = !checked.has_errors();
+    tell(plan.warnings().clone(), checked, plan.notes());
+    if !passed {
+        terminal::error("nothing was started; fix the errors above, or go on with --no-check");
+    }
+    Ok(passed.then_some(plan))
+}
+
+fn findings(project: &Project, jobs: &[Job], check: bool) -> Findings {
+    if check {
+        Checker::new(project).run_before(jobs)
+    } else {
+        Findings::new()
+    }
 }
 
 /// `None` if the input files have errors, which have then been shown.
@@ -159,8 +196,15 @@ fn unless_errors<T>(planned: Result<T, PlanError>) -> anyhow::Result<Option<T>> 
     Ok(Some(planned?))
 }
 
-fn tell(warnings: &Findings, notes: &[String]) {
-    project::show(warnings);
+fn tell(mut warnings: Findings, checked: Findings, notes: &[String]) {
+    // Planning and checking share some rules.
+    warnings.retain(|it| {
+        !checked
+            .iter()
+            .any(|other| (&other.rule, &other.place) == (&it.rule, &it.place))
+    });
+    warnings.extend(checked);
+    project::show(&warnings);
     for note in notes {
         terminal::note(format_args!("note: {note}"));
     }
@@ -182,9 +226,9 @@ fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
         "report: {}",
         folder.join("report.html").display()
     ));
-    if !summary.passed() {
+    if !summary.report.gaps().is_empty() {
         terminal::note(format_args!(
-            "the run did not pass; `infersweep resume {}` runs what is missing",
+            "`infersweep resume {}` runs what is missing",
             folder.display()
         ));
     }

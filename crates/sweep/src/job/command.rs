@@ -119,7 +119,7 @@ fn in_project(job: &Serving<'_>) -> HashSet<(PathBuf, SystemTime)> {
 /// A growing log counts as progress.
 fn run(job: &Serving<'_>, process: &Process) -> Result<(), Failure> {
     let running = job.supervisor.spawn(&job.supervisor.bind(process)?)?;
-    let log = job.dir.logs().join(format!("{}.log", process.name));
+    let log = job.dir.log(&process.name);
     while !running.is_done()? {
         job.proceed()?;
         let logged = fs::metadata(&log).map_or(0, |log| log.len());

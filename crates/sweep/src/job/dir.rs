@@ -46,6 +46,10 @@ impl JobDir {
         self.0.join("logs")
     }
 
+    pub fn log(&self, process: &str) -> PathBuf {
+        self.logs().join(format!("{process}.log"))
+    }
+
     /// The output of the batch script.
     pub fn batch_log(&self) -> PathBuf {
         self.logs().join("job.log")

@@ -21,7 +21,7 @@ impl EvalSpec {
             EvalData::Download => Data::download(&self.task),
             EvalData::MadeUp => {
                 let folder = scratch.join("made-up-questions");
-                made_up::write(&folder).blame(Blame::Cluster)?;
+                made_up::write_questions(&folder).blame(Blame::Cluster)?;
                 Data::in_folder(&self.task, &folder)
             }
         }
@@ -43,7 +43,8 @@ pub(super) fn prepare(
     let data = wanted.locate(dir.path())?;
     let mut plan = eval::Plan::new(wanted.task.clone(), data, &deployment.served_model_name);
     plan.max_tokens = wanted.max_tokens;
-    (plan.limit, plan.simulated, plan.quick) = (wanted.limit, spec.is_simulated(), spec.quick);
+    (plan.limit, plan.simulated, plan.quick) =
+        (wanted.limit, spec.has_no_real_engine(), spec.quick);
     let questions = plan.questions().blame(Blame::Recipe)?;
 
     if spec.is_simulated() {

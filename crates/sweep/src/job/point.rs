@@ -44,7 +44,7 @@ pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failu
         };
         let options = ReportOptions {
             model_id: Some(job.spec.job.labels.model.clone()),
-            simulated: job.spec.is_simulated(),
+            simulated: job.spec.has_no_real_engine(),
             ..ReportOptions::default()
         };
         keep(job, conc, &Report::new(&plan, &samples, &options))
@@ -59,6 +59,9 @@ fn keep(job: &Serving<'_>, conc: u32, report: &Report) -> Result<(), Failure> {
     }
     store::write(&job.dir.raw_result(&job.setup.stem(conc)), &raw)?;
     job.accept(report.verdict())?;
+    for warning in report.warnings() {
+        job.warn(format!("at concurrency {conc}: {warning}"));
+    }
     record(
         job,
         conc,

@@ -1,20 +1,24 @@
 //! Measuring agentic points by replaying traces.
 
+use std::path::PathBuf;
+
+use infersweep_launch::{Agentic, Kind};
 use infersweep_loadgen::trace::{self, Source, Traces};
 use infersweep_loadgen::{Progress, Server};
 use infersweep_results::{Record, agentic};
 use serde::{Deserialize, Serialize};
 
 use super::runner::Serving;
-use super::{Activity, Phase, point};
+use super::{Activity, Phase, made_up, point};
 use crate::failure::Blamed;
 use crate::{Blame, Failure};
 
 /// What a job replays, and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Replay {
-    pub traces: Source,
-    pub load: infersweep_launch::Agentic,
+    /// `None` plays made-up sessions, since a simulated run needs no download.
+    pub traces: Option<Source>,
+    pub load: Agentic,
 }
 
 pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure> {
@@ -33,12 +37,23 @@ pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure>
     let engines = engines.collect::<Result<Vec<_>, Failure>>()?;
 
     job.monitor.report(Activity::new(Phase::Preparing, None));
-    let traces = Traces::load(&replay.traces).blame(Blame::Recipe)?;
-    let corpus = replay_plan(job, replay, first)?
+    let source = match &replay.traces {
+        Some(source) => source.clone(),
+        None => {
+            let file = job.dir.path().join("made-up-traces.jsonl");
+            made_up::write_traces(&file).blame(Blame::Cluster)?;
+            Source::Path(file)
+        }
+    };
+    let traces = Traces::load(&source).blame(Blame::Recipe)?;
+    let corpus = replay_plan(job, &replay.load, &source, first)?
         .corpus(&server)
         .blame(Blame::Recipe)?;
     job.each(&missing, |conc| {
-        let (plan, halt) = (replay_plan(job, replay, conc)?, &job.monitor.halt);
+        let (plan, halt) = (
+            replay_plan(job, &replay.load, &source, conc)?,
+            &job.monitor.halt,
+        );
         let mut progress = |now: &Progress| job.monitor.report(point::activity(now, conc));
         let played = trace::replay(
             &plan,
@@ -53,7 +68,11 @@ pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure>
         let folder = job.dir.path().join(format!("replay-conc{conc}"));
         played.write(&folder).blame(Blame::Cluster)?;
         job.accept(played.verdict())?;
-        let raw = agentic::Replay::read(&folder).blame(Blame::Result)?;
+        for warning in played.warnings() {
+            job.warn(format!("at concurrency {conc}: {warning}"));
+        }
+        let mut raw = agentic::Replay::read(&folder).blame(Blame::Result)?;
+        raw.read_worker_logs(&leader_logs(job));
         point::record(
             job,
             conc,
@@ -62,14 +81,15 @@ pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure>
     })
 }
 
-fn replay_plan(job: &Serving<'_>, replay: &Replay, conc: u32) -> Result<trace::Plan, Failure> {
+fn replay_plan(
+    job: &Serving<'_>,
+    load: &Agentic,
+    source: &Source,
+    conc: u32,
+) -> Result<trace::Plan, Failure> {
     let spec = job.spec;
-    let mut plan = trace::Plan::new(
-        &spec.deployment.served_model_name,
-        replay.traces.clone(),
-        conc,
-    );
-    let load = &replay.load;
+    let mut plan = trace::Plan::new(&spec.deployment.served_model_name, source.clone(), conc);
+
     plan.tokenizer = point::tokenizer(spec, load.tokenizer.as_deref())?;
     plan.context_length = load.max_context;
     plan.live_error_limit = load.live_error_limit.unwrap_or(plan.live_error_limit);
@@ -81,4 +101,11 @@ fn replay_plan(job: &Serving<'_>, replay: &Replay, conc: u32) -> Result<trace::P
         plan.length = trace::Length::Timed(agentic.duration);
     }
     Ok(if spec.quick { plan.quick() } else { plan })
+}
+
+/// One log for each worker, so that its cache is counted once.
+fn leader_logs(job: &Serving<'_>) -> Vec<PathBuf> {
+    let processes = job.spec.deployment.processes.iter();
+    let leaders = processes.filter(|process| matches!(process.kind, Kind::Worker { rank: 0, .. }));
+    leaders.map(|process| job.dir.log(&process.name)).collect()
 }

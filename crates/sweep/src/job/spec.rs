@@ -78,6 +78,16 @@ impl JobSpec {
         self.deployment.simulated
     }
 
+    /// Whether its timings are made up: by the simulator, or by Dynamo's mocker.
+    pub fn has_no_real_engine(&self) -> bool {
+        let mut words = self
+            .deployment
+            .processes
+            .iter()
+            .flat_map(|process| &process.argv);
+        self.is_simulated() || words.any(|word| word.as_literal() == Some("dynamo.mocker"))
+    }
+
     /// The nodes that only generate load.
     pub fn client_nodes(&self) -> u32 {
         let shared_out = matches!(self.work, Work::FixedLength(_)) && !self.points.is_empty();
@@ -118,7 +128,7 @@ impl JobSpec {
             }),
         };
         let marks = Marks {
-            simulated: self.is_simulated(),
+            simulated: self.has_no_real_engine(),
             quick: self.quick,
         };
         Setup::of_job(&self.job, deployed, marks)
@@ -126,7 +136,11 @@ impl JobSpec {
 
     /// What the report holds its results against.
     pub fn planned(&self, failure: Option<String>) -> PlannedJob {
-        let evals = self.eval.iter().map(|eval| PlannedEval {
+        let asked = self
+            .eval
+            .iter()
+            .flat_map(|eval| eval.concurrencies.iter().map(move |_| eval));
+        let evals = asked.map(|eval| PlannedEval {
             task: eval.task.name().to_owned(),
             threshold: eval.threshold,
         });

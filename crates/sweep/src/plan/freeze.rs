@@ -8,12 +8,14 @@ use infersweep_eval::{DEFAULT_CONTEXT, Task, Thresholds, context_for, max_tokens
 use infersweep_launch::{Launch, Load, Options};
 use infersweep_loadgen::trace::Source;
 use infersweep_matrix::{EvalSuite, Job};
-use infersweep_source::{Findings, Level};
+use infersweep_source::{Finding, Findings, Level, RuleId};
 
 use super::identity::{self, Names};
 use super::{Evals, Frozen, PlanError, Purpose, Request};
 use crate::job::{EvalData, EvalSpec, JobSpec, Replay, Work};
 use crate::store::FORMAT;
+
+const VENDOR_EVAL: RuleId = RuleId::new("vendor-eval");
 
 /// How many questions `--quick` asks.
 const QUICK_QUESTIONS: usize = 20;
@@ -74,15 +76,13 @@ impl<'a> Freezer<'a> {
         })
     }
 
-    /// `None` comes with an error among the findings, or a note that the job is left out.
+    /// `None` comes with a finding that says why.
     pub fn freeze(&mut self, job: Job, findings: &mut Findings) -> Option<Frozen> {
         if job.is_eval_only() && job.eval_suite() != EvalSuite::LmEval {
-            let (config, suite) = (&job.config, job.eval_suite().suite());
-            self.notes.insert(format!(
-                "{config}: its eval {suite} is left out; run it with `eval`"
-            ));
+            findings.extend(self.refuse_suite(&job));
             return None;
         }
+        self.options.concurrency = self.entry_peak(&job);
         self.options.eval_only = job.is_eval_only();
         let planned = infersweep_launch::plan(self.project, &job, &self.options);
         let planned = planned
@@ -105,10 +105,7 @@ impl<'a> Freezer<'a> {
             (Launch::Deployment(it), Load::FixedLength(load)) => (it, Work::FixedLength(load)),
             (Launch::Deployment(it), Load::Custom(process)) => (it, Work::Custom(process)),
             (Launch::Deployment(it), Load::Agentic(load)) => {
-                let traces = self
-                    .traces
-                    .clone()
-                    .unwrap_or_else(|| Source::Hub(load.dataset.clone()));
+                let traces = self.traces(&load.dataset, it.simulated);
                 (it, Work::Replay(Replay { traces, load }))
             }
         };
@@ -139,6 +136,55 @@ impl<'a> Freezer<'a> {
 
     pub fn into_notes(self) -> impl Iterator<Item = String> {
         self.notes.into_iter()
+    }
+
+    /// A run can go on without it, so its level can be lowered.
+    fn refuse_suite(&self, job: &Job) -> Findings {
+        let message = format!(
+            "this job is due the eval suite {}, which needs its vendor's harness",
+            job.eval_suite().suite()
+        );
+        let level = if self.options.preview {
+            Level::Warning
+        } else {
+            Level::Error
+        };
+        let finding =
+            Finding::new(VENDOR_EVAL, level, job.place.clone(), message).config(&job.config);
+        let mut findings = finding.help("leave it out with `--allow vendor-eval`, and run it with `infersweep eval run -- COMMAND`").into();
+        self.project.apply_levels(&mut findings);
+        findings
+    }
+
+    /// One server measures all of such an entry's points, so `--conc` must not shrink it.
+    fn entry_peak(&self, job: &Job) -> Option<u32> {
+        let shares_server = job.topology.is_multinode() && job.workload.lengths().is_some();
+        let entries = &self
+            .project
+            .config(&job.config)
+            .filter(|_| shares_server)?
+            .entries;
+        entries
+            .iter()
+            .find(|entry| entry.place == job.place)?
+            .concurrencies
+            .values()
+            .into_iter()
+            .max()
+    }
+
+    fn traces(&mut self, dataset: &str, simulated: bool) -> Option<Source> {
+        if self.traces.is_none() && simulated {
+            self.notes.insert(
+                "simulated replays play made-up sessions; --traces PATH gives real ones".to_owned(),
+            );
+            return None;
+        }
+        Some(
+            self.traces
+                .clone()
+                .unwrap_or_else(|| Source::Hub(dataset.to_owned())),
+        )
     }
 
     fn eval(&mut self, job: &Job, simulated: bool) -> Option<EvalSpec> {

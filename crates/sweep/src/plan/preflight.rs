@@ -7,7 +7,7 @@ use infersweep_launch::{Symbol, Unbound};
 use infersweep_loadgen::trace::Traces;
 
 use super::{Plan, PlanError};
-use crate::job::{EvalData, JobSpec, Work};
+use crate::job::{EvalData, JobSpec, Replay, Work};
 use crate::{Driving, backend};
 
 impl Plan {
@@ -62,11 +62,13 @@ fn unusable_questions(jobs: &[&JobSpec]) -> Option<String> {
 fn unusable_traces(jobs: &[&JobSpec]) -> Vec<String> {
     let mut sources = Vec::new();
     for job in jobs.iter().filter(|job| !job.points.is_empty()) {
-        match &job.work {
-            Work::Replay(replay) if !sources.contains(&&replay.traces) => {
-                sources.push(&replay.traces)
-            }
-            _ => {}
+        if let Work::Replay(Replay {
+            traces: Some(source),
+            ..
+        }) = &job.work
+            && !sources.contains(&source)
+        {
+            sources.push(source);
         }
     }
     let errors = sources

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 
 use infersweep_config_model::Project;
+use infersweep_matrix::Job;
 use infersweep_source::Findings;
 
 use super::{Plan, PlanError, Purpose, Request, plan_for};
@@ -17,6 +18,8 @@ use crate::{Driving, backend, listed};
 pub struct DryRun {
     /// Each job with its nodes, GPUs, processes and batch script, and then the totals.
     pub text: String,
+    /// The jobs of the matrix.
+    pub jobs: Vec<Job>,
     /// See [`Plan::warnings`]. A job that can be shown but not run is among them.
     pub warnings: Findings,
     /// See [`Plan::notes`].
@@ -33,6 +36,7 @@ pub fn dry_run(
     let plan = plan_for(Purpose::Show, project, request)?;
     Ok(DryRun {
         text: plan.preview(folder, driving)?,
+        jobs: plan.jobs().cloned().collect(),
         warnings: plan.warnings,
         notes: plan.notes,
     })

@@ -16,6 +16,10 @@ pub struct Request {
     pub keys: Vec<String>,
     /// Run what the changelog's entries since this revision ask for, narrowed by any keys.
     pub base_ref: Option<String>,
+    /// With a base revision, keep only the lowest concurrency of each curve.
+    pub trim_conc: bool,
+    /// With a base revision, give every job that can have one an eval.
+    pub all_evals: bool,
     /// Keep only these of the configs' own concurrencies. None means all.
     pub concurrencies: Vec<u32>,
     /// More folders to look for recipes in.

@@ -49,6 +49,10 @@ pub(super) fn jobs(
         ));
     }
 
+    let has_evals = jobs.iter().any(Job::is_eval_only);
+    if request.base_ref.is_some() && !request.concurrencies.is_empty() && !has_evals {
+        notes.push("the changelog's plan has no eval at these concurrencies".to_owned());
+    }
     jobs.retain(|job| match request.evals {
         Evals::Included => true,
         Evals::Skipped => !job.is_eval_only(),
@@ -89,8 +93,11 @@ fn of_change(
     concurrencies: &[u32],
     findings: &mut Findings,
 ) -> Result<Vec<Job>, PlanError> {
+    let mut options = PlanOptions::default();
+    (options.trim_conc, options.all_evals) = (request.trim_conc, request.all_evals);
+    options.evals_only = request.evals == Evals::Only;
     let plan = Change::open(&request.project, base, None)
-        .and_then(|change| change.plan(project, &PlanOptions::default()))
+        .and_then(|change| change.plan(project, &options))
         .map_err(|error| match error {
             changelog::Error::Refused(findings) => PlanError::Findings(findings),
             other => PlanError::Changelog(other),

@@ -1,6 +1,6 @@
 //! Making, opening and updating a run directory.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::thread;
@@ -25,9 +25,11 @@ pub(super) struct Manifest {
     format: u32,
     /// Tells this run's jobs from those of any other in a queue.
     id: String,
-    tool_version: String,
-    created: Timestamp,
-    git_revision: Option<String>,
+    #[serde(flatten)]
+    first: Origin,
+    /// Each later planning at another revision or by another release.
+    #[serde(default)]
+    resumed: Vec<Origin>,
     /// Set if any job is.
     simulated: bool,
     quick: bool,
@@ -35,6 +37,29 @@ pub(super) struct Manifest {
     pub cluster: Cluster,
     prices: Prices,
     jobs: Vec<String>,
+}
+
+/// When and from what a run was planned.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Origin {
+    created: Timestamp,
+    tool_version: String,
+    git_revision: Option<String>,
+}
+
+impl Origin {
+    fn of(plan: &Plan) -> Self {
+        Self {
+            created: Timestamp::now(),
+            tool_version: env!("CARGO_PKG_VERSION").to_owned(),
+            git_revision: plan.revision.clone(),
+        }
+    }
+
+    fn describe(&self) -> String {
+        let revision = self.git_revision.as_deref().unwrap_or("no commit");
+        format!("infersweep {} at {revision:.12}", self.tool_version)
+    }
 }
 
 /// A job of a run directory.
@@ -148,9 +173,26 @@ impl Run {
         if folder.join("run.json").exists() {
             return Err(RunError::Exists(folder.display().to_string()));
         }
-        let created = Timestamp::now();
-        let id = format!("{:x}{:x}", created.as_microsecond(), std::process::id());
-        write_plan(folder, plan, id, created)?;
+        let outputs = [
+            "agg_bmk.json",
+            "agg_eval_all.json",
+            "report.html",
+            "plan.json",
+        ];
+        if let Some(file) = outputs
+            .iter()
+            .map(|name| folder.join(name))
+            .find(|file| file.exists())
+        {
+            return Err(RunError::InTheWay(file));
+        }
+        let first = Origin::of(&plan);
+        let id = format!(
+            "{:x}{:x}",
+            first.created.as_microsecond(),
+            std::process::id()
+        );
+        write_plan(folder, plan, id, first, Vec::new())?;
         Ok(Self {
             contents: Contents::read(folder)?,
             _lock: lock,
@@ -181,12 +223,28 @@ impl Run {
     }
 
     /// Puts a new plan of the same request in place of the old. Jobs whose inputs are the same keep
-    /// their results. The others move to `superseded/`, and their names are returned.
+    /// their results, and the others move to `superseded/`. Returns what a user should be warned of.
     pub fn update(
         &mut self,
         plan: Plan,
         driving: &crate::Driving,
     ) -> Result<Vec<String>, RunError> {
+        // Such as after a checkout of another branch, whose changelog asks for something else.
+        let old: BTreeSet<_> = self
+            .contents
+            .jobs
+            .iter()
+            .map(|job| &job.spec.job.config)
+            .collect();
+        let new: BTreeSet<_> = plan.jobs().map(|job| &job.config).collect();
+        if let Some(&other) = new
+            .difference(&old)
+            .next()
+            .filter(|_| !old.is_empty() && plan.request.base_ref.is_some())
+            .or(old.difference(&new).next())
+        {
+            return Err(RunError::OtherConfigs(other.clone()));
+        }
         let ids: HashMap<_, _> = plan
             .jobs
             .iter()
@@ -210,9 +268,23 @@ impl Run {
         for name in &changed {
             set_aside(path, name)?;
         }
-        write_plan(path, plan, kept.id, kept.created)?;
+        let moved = |name| {
+            format!(
+                "{name}: its inputs have changed, so it is measured again; the old results are in superseded/"
+            )
+        };
+        let mut warnings: Vec<_> = changed.iter().map(moved).collect();
+        let (then, now) = (
+            kept.resumed.last().unwrap_or(&kept.first).describe(),
+            Origin::of(&plan),
+        );
+        if then != now.describe() {
+            warnings.push(format!("the run was planned by {then}, and goes on with {}; a change of weights, images or scripts is not noticed", now.describe()));
+            kept.resumed.push(now);
+        }
+        write_plan(path, plan, kept.id, kept.first, kept.resumed)?;
         self.contents = Contents::read(path)?;
-        Ok(changed)
+        Ok(warnings)
     }
 }
 
@@ -233,7 +305,13 @@ fn set_aside(run: &Path, name: &str) -> Result<(), StoreError> {
     fs::rename(job_dir(run, name).path(), &attic).map_err(StoreError::io(&attic))
 }
 
-fn write_plan(run: &Path, plan: Plan, id: String, created: Timestamp) -> Result<(), StoreError> {
+fn write_plan(
+    run: &Path,
+    plan: Plan,
+    id: String,
+    first: Origin,
+    resumed: Vec<Origin>,
+) -> Result<(), StoreError> {
     for Frozen { spec, recipe } in &plan.jobs {
         let dir = job_dir(run, &spec.name);
         let old = store::read::<JobSpec>(&dir.spec()).ok();
@@ -252,10 +330,9 @@ fn write_plan(run: &Path, plan: Plan, id: String, created: Timestamp) -> Result<
     let manifest = Manifest {
         format: FORMAT,
         id,
-        tool_version: env!("CARGO_PKG_VERSION").to_owned(),
-        created,
-        git_revision: plan.revision,
-        simulated: plan.jobs.iter().any(|job| job.spec.is_simulated()),
+        first,
+        resumed,
+        simulated: plan.jobs.iter().any(|job| job.spec.has_no_real_engine()),
         quick: plan.request.quick,
         inputs: plan.request,
         cluster: plan.cluster,

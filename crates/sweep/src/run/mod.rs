@@ -27,6 +27,14 @@ pub enum RunError {
     /// The folder holds a run already.
     #[error("{0} holds a run already; go on with `infersweep resume {0}`, or give another --out")]
     Exists(String),
+    /// The folder holds a file that a run would overwrite.
+    #[error("a run would overwrite {}; give another --out", .0.display())]
+    InTheWay(PathBuf),
+    /// Planning it again gives another sweep.
+    #[error(
+        "the project now asks for another sweep, which differs in `{0}`; start a new run, or resume with --frozen"
+    )]
+    OtherConfigs(String),
     /// Another process drives it.
     #[error("another infersweep is driving {0}; watch it with `infersweep status {0}`")]
     Busy(String),

@@ -112,7 +112,10 @@ fn placeholders(
         ("dp", if sizes.dp_attn { sizes.tp } else { 1 }.into()),
         ("dcp", sizes.dcp.into()),
         ("pcp", sizes.pcp.into()),
-        ("concurrency", concurrency.unwrap_or(1).into()),
+        (
+            "concurrency",
+            plan.options.concurrency.or(concurrency).unwrap_or(1).into(),
+        ),
         ("isl", isl.unwrap_or(0).into()),
         ("osl", osl.unwrap_or(0).into()),
         ("bootstrap_port", Symbol::Port(bootstrap).into()),
