@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{CHANGELOG, MASTER, Repo, entry, history};
+use super::{CHANGELOG, MASTER, RECIPE, Repo, entry, history};
 
 /// The concurrencies of the single-node jobs, multi-node jobs, and their evals.
 fn points(repo: &Repo, flags: &str) -> Value {
@@ -93,7 +93,7 @@ fn refuses_with_the_place_and_the_cause() {
     let repo = Repo::new();
     for (text, cause) in [
         (history(), "no new entry"),
-        (good.replace("Tune first", "Tuned"), "yaml:1"),
+        (good.replace("Tune first", "Tuned"), "yaml:4"),
         (
             good.replace("- tiny-single", "- tiny-singel"),
             "`tiny-single`",
@@ -124,6 +124,10 @@ fn append_only_runs_just_the_new_points() {
     ];
     let repo = appending(&edits, "tiny-*");
     assert_eq!(points(&repo, ""), json!([[8, 16], [[512, 1]], [], []]));
+
+    repo.edit(RECIPE, "path: tiny", "path: other");
+    let warned = repo.changelog("plan --base-ref main").exits(0);
+    warned.says("recipe.model.path from tiny to other");
 }
 
 #[test]

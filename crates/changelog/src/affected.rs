@@ -176,6 +176,8 @@ impl Affected {
         let differences = Vec::from_iter(self.differences.iter().map(String::as_str)).join("; ");
         let message = format!("the change does more than add points: {differences:.400}");
         let finding = Finding::error(rules::APPEND_ONLY, place.unwrap_or_default(), message);
-        finding.config(&self.key).help("draft a regular entry")
+        finding
+            .config(&self.key)
+            .help("go without `append-only`, so that every point is measured again")
     }
 }

@@ -5,7 +5,7 @@ use infersweep_config_model::Project;
 use infersweep_source::{Finding, Findings, Place, SourceFile, closest};
 
 use crate::entry::{self, Entry, EntryScenario, NewEntry, matches};
-use crate::layout::{Alignment, Layout};
+use crate::layout::{Alignment, Layout, visible};
 use crate::rules;
 
 /// The entries of `head` that `base` lacks, wherever they stand. Blank lines, comments and line
@@ -18,22 +18,26 @@ pub(crate) fn new_entries(base: &SourceFile, head: &SourceFile) -> Result<Vec<Ne
     let alignment = Alignment::of(&old, &new, true);
     let moved = alignment.first_moved().map(|(index, _)| index);
     if let Some(index) = alignment.gone.first().copied().or(moved) {
-        let block = &old.blocks[index];
-        let here = new
-            .blocks
-            .get(index)
-            .map_or(head.text().len(), |block| block.start);
-        let place = Place::at_span(head, here..here + 1);
-        let finding = Finding::error(
-            rules::HISTORY,
-            place,
-            "an old entry was altered, moved or deleted",
-        )
-        .related(
-            Place::at_line(base, block.link_line()),
-            "the entry with this link",
-        )
-        .help("`infersweep changelog check` shows the line, and `changelog fix` restores it");
+        let (was, is) = (&old.blocks[index], new.blocks.get(index));
+        let altered = is.filter(|_| alignment.fresh.contains(&index));
+        let differing =
+            altered.and_then(|is| is.numbered().zip(was.numbered()).find(|(a, b)| a.1 != b.1));
+        let finding = match differing {
+            Some(((number, line), (before, _))) => {
+                let message = format!("an old entry was altered, and now has `{}`", visible(line));
+                Finding::error(rules::HISTORY, Place::at_line(head, number), message)
+                    .related(Place::at_line(base, before), "as it was")
+            }
+            None => {
+                let here = is.map_or(head.text().len(), |block| block.start);
+                let place = Place::at_span(head, here..here + 1);
+                Finding::error(rules::HISTORY, place, "an old entry was moved or deleted").related(
+                    Place::at_line(base, was.link_line()),
+                    "the entry with this link",
+                )
+            }
+        };
+        let finding = finding.help("restore it with `infersweep changelog fix`");
         return Err(finding.into());
     }
 

@@ -9,11 +9,12 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use infersweep_config_model::{Dialect, Project, ScenarioType};
 use infersweep_matrix::{Common, EvalMode, Job, TestConfig, test_config, trim_plan};
-use infersweep_source::{Finding, Findings, Place};
+use infersweep_source::{Finding, Findings, Level, Place};
 
 pub(crate) use entries::new_entries;
 
 use self::entries::Request;
+use crate::affected::{Effect, affected};
 use crate::change::Change;
 use crate::entry::{Entry, NewEntry};
 use crate::error::Error;
@@ -105,6 +106,15 @@ pub(crate) fn plan(
             let message = "this entry asks for no job";
             let finding = Finding::warning(rules::PLAN, request.place.clone(), message);
             findings.push(finding.help("compare its options with its configs' scenarios"));
+        }
+    }
+    if let Some(base) = base.filter(|_| !findings.has_errors()) {
+        // InferenceX compares rows alone, and the plan has to stay its plan.
+        let configs = affected(&base, project)?.into_iter();
+        for config in configs.filter(|config| config.effect != Effect::Extended) {
+            let mut finding = config.not_append_only(project);
+            finding.level = Level::Warning;
+            findings.push(finding);
         }
     }
     findings.sort();
