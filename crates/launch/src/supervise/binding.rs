@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use infersweep_config_model::cluster::Runtime;
 
+use super::gpus::Allowed;
 use super::ports::{self, Reservation};
 use super::{Command, Container, Error, Site, Spawner};
 use crate::deployment::{Deployment, Kind, Mount, Node, Process, Socket, Symbol};
@@ -15,6 +16,7 @@ pub(super) struct Binder {
     pub(super) spawner: Box<dyn Spawner>,
     pub(super) site: Site,
     pub(super) unique: String,
+    pub(super) allowed: Option<Allowed>,
     ports: BTreeMap<Socket, Reservation>,
     model: Option<PathBuf>,
     configs: PathBuf,
@@ -41,7 +43,15 @@ impl Binder {
                 ports.insert(socket, free.next().ok_or(Error::NoFreePort)?);
             }
         }
+        // This process's list holds for its own node. A job of several nodes has all their GPUs.
+        let is_here = spawner.is_local() || deployment.nodes == 1;
+        let allowed = if is_here && !deployment.simulated {
+            Allowed::find(deployment, &site)?
+        } else {
+            None
+        };
         Ok(Self {
+            allowed,
             spawner,
             unique: format!("{:016x}", RandomState::new().hash_one(std::process::id())),
             ports,
@@ -129,12 +139,11 @@ impl Binder {
             Command::new(&process.name, process.node, process.command_line(&binding)?);
         command.nodes = process.nodes().to_vec();
         command.mpi_tasks = process.mpi.as_ref().map(|mpi| mpi.tasks);
-        command.env = self
-            .site
-            .environment()?
-            .into_iter()
-            .chain(process.environment(&binding)?)
-            .collect();
+        let mut own = process.environment(&binding)?;
+        if let Some(allowed) = &self.allowed {
+            allowed.confine(&mut own)?;
+        }
+        command.env = self.site.environment()?.into_iter().chain(own).collect();
         command.env_unset.clone_from(&process.env_unset);
         command.preamble.clone_from(&self.site.cluster.preamble);
         command.dir = Some(self.site.project.clone());

@@ -18,6 +18,16 @@ pub enum Error {
     /// A command names a node that the job does not have.
     #[error("the job has no {0}; allocate as many nodes as the recipe needs")]
     NoSuchNode(Node),
+    /// The job may use fewer GPUs than it needs.
+    #[error("the job needs {needed} GPUs, and {variable} lists {listed}; list more, or unset it")]
+    TooFewGpus {
+        /// The variable that limits it.
+        variable: &'static str,
+        /// The GPUs in that variable.
+        listed: usize,
+        /// The GPUs that it needs.
+        needed: usize,
+    },
     /// This machine has no port left to stand for one of the deployment's.
     #[error("no free port is left on 127.0.0.1; run fewer jobs at once")]
     NoFreePort,

@@ -18,6 +18,7 @@
 mod binding;
 mod command;
 mod error;
+mod gpus;
 mod group;
 mod log;
 mod ports;

@@ -70,6 +70,15 @@ impl Supervisor {
         self.binder.address(socket)
     }
 
+    /// The number that a node's driver has for the deployment's GPU number `gpu`: with
+    /// `CUDA_VISIBLE_DEVICES=4,5`, GPU 0 is 4. There is none if the list names it by UUID.
+    pub fn device(&self, gpu: u32) -> Option<u32> {
+        match &self.binder.allowed {
+            Some(allowed) => allowed.device(gpu).ok()?.parse().ok(),
+            None => Some(gpu),
+        }
+    }
+
     /// The site that it was made with.
     pub fn site(&self) -> &Site {
         &self.binder.site

@@ -408,3 +408,43 @@ fn values_reach_a_launched_command_unread_and_off_its_command_line() {
         [format!("{value}|1||$1;")]
     );
 }
+
+#[test]
+fn a_worker_gets_only_gpus_that_the_user_allows() {
+    const CUDA: &str = "CUDA_VISIBLE_DEVICES";
+    let dir = TempDir::new().unwrap();
+    let mut worker = shell("worker", "");
+    worker.gpus = vec![1, 2];
+    worker.env.insert(CUDA.to_owned(), "1,2".into());
+    let under = |variable: &str, list: &str| {
+        let mut site = site(dir.path());
+        site.cluster.env.insert(variable.to_owned(), list.into());
+        let supervisor = Supervisor::new(&chain([worker.clone()]), Box::new(LocalSpawner), site)?;
+        let env = supervisor.bind(&worker)?.env;
+        Ok::<_, Error>((
+            format!("{} {}", env[CUDA], env[variable]),
+            supervisor.device(1),
+        ))
+    };
+    for (variable, list, given, device) in [
+        (CUDA, "7, 5,3", "5,3 5,3", Some(5)),
+        (CUDA, "GPU-a,GPU-b,GPU-c", "GPU-b,GPU-c GPU-b,GPU-c", None),
+        (CUDA, "", " ", None),
+        ("HIP_VISIBLE_DEVICES", "4,5,6", "5,6 5,6", Some(5)),
+        ("ROCR_VISIBLE_DEVICES", "4,5,6", "1,2 4,5,6", Some(5)),
+    ] {
+        assert_eq!(
+            under(variable, list).unwrap(),
+            (given.to_owned(), device),
+            "{variable}={list}"
+        );
+    }
+    assert!(matches!(
+        under(CUDA, "4,5"),
+        Err(Error::TooFewGpus {
+            listed: 2,
+            needed: 3,
+            ..
+        })
+    ));
+}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use infersweep_config_model::Role;
 use infersweep_launch::supervise::{Background, Command, Supervisor};
 use infersweep_launch::{Kind, Node};
 use infersweep_results::NodeSamples;
@@ -17,16 +18,22 @@ pub(super) fn start<'a>(
     attempt: u32,
     supervisor: &'a Supervisor,
 ) -> Result<(Vec<Background<'a>>, Vec<NodeSamples>), Failure> {
-    let mut used: BTreeMap<Node, BTreeSet<_>> = BTreeMap::new();
+    let mut used: BTreeMap<Node, BTreeSet<(u32, Role)>> = BTreeMap::new();
     if !spec.is_simulated() && !spec.points.is_empty() {
         for process in spec.deployment.processes.iter() {
             let Kind::Worker { role, .. } = process.kind else {
                 continue;
             };
+            let devices = process
+                .gpus
+                .iter()
+                .map(|&gpu| Some((supervisor.device(gpu)?, role)));
+            // No figure is better than that of someone else's GPU.
+            let Some(devices) = devices.collect::<Option<Vec<_>>>() else {
+                return Ok(Default::default());
+            };
             for &node in process.nodes() {
-                used.entry(node)
-                    .or_default()
-                    .extend(process.gpus.iter().map(|&gpu| (gpu, role)));
+                used.entry(node).or_default().extend(&devices);
             }
         }
     }
