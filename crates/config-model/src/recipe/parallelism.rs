@@ -83,6 +83,15 @@ impl Recipe {
             pcp: size(args, PCP),
             dp_attention: switch(args, DP_ATTENTION),
         };
+        // SGLang's attention splits a prompt among some of its `tp` ranks.
+        let inside = size(args, &["attn-cp-size", "attention-context-parallel-size"]);
+        if self.engine_of(role).kind == EngineType::Sglang
+            && inside.value > 1
+            && sizes.tp.value.is_multiple_of(inside.value)
+        {
+            sizes.tp.value /= inside.value;
+            sizes.pcp = inside;
+        }
         let across_dp = Setting {
             value: sizes.tp.value.saturating_mul(sizes.dp.value),
             key: sizes.tp.key.or(sizes.dp.key),
@@ -94,15 +103,6 @@ impl Recipe {
                 key: on.key,
             }
         };
-        // SGLang's attention splits a prompt among some of its `tp` ranks.
-        let inside = size(args, &["attn-cp-size", "attention-context-parallel-size"]);
-        if self.engine_of(role).kind == EngineType::Sglang
-            && inside.value > 1
-            && sizes.tp.value.is_multiple_of(inside.value)
-        {
-            sizes.tp.value /= inside.value;
-            sizes.pcp = inside;
-        }
         match self.engine_of(role).kind {
             // Without DP attention, SGLang's data parallelism is whole replicas.
             EngineType::Sglang if !sizes.dp_attention.value => sizes.tp = across_dp,
