@@ -14,4 +14,4 @@ mod exit;
 mod interrupt;
 mod terminal;
 
-pub use cli::{infersweep, infersweep_bench, infersweep_ci, infersweep_sim};
+pub use cli::*;
