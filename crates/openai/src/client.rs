@@ -2,19 +2,18 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
-use std::task::{Context, Poll};
+use std::pin::pin;
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hyper::Response;
-use hyper::body::{Body as _, Incoming};
 use hyper::header::{HeaderName, HeaderValue};
+use hyper::http::response::Parts;
 use serde::Deserialize;
 use tokio::time::{sleep_until, timeout};
 
-use crate::wire::Connection;
-use crate::{Body, Cause, Failure, Reply, Server};
+use crate::wire::{Connection, Unanswered, Wire};
+use crate::{Body, Cause, Failure, Reply, Server, Timeouts};
 
 const BODY_LIMIT: usize = 256 << 20;
 const ERROR_BODY_LIMIT: usize = 1 << 20;
@@ -31,6 +30,16 @@ pub struct Model {
     pub root: Option<String>,
     /// Most engines put their own name here.
     pub owned_by: Option<String>,
+}
+
+/// Generated output that has just been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Heard {
+    /// How long it waited for this process, if the kernel tells.
+    pub lag: Option<Duration>,
+    /// The time since the stream's last output, if it had any.
+    pub gap: Option<Duration>,
 }
 
 /// One connection to a server, opened when first needed and kept alive.
@@ -89,104 +98,47 @@ impl Client {
 
     /// Posts a request for a stream and times it into `reply`, whose buffers are used again.
     ///
-    /// `heard` is called for every read with generated output, with the time that it waited for
-    /// this process if the kernel tells. After a failure `reply` holds what had come by then.
+    /// `heard` is called whenever generated output is read. After a failure `reply` holds what had
+    /// come by then.
     pub async fn stream(
         &mut self,
         path: &str,
         headers: &[(HeaderName, HeaderValue)],
         body: &Body,
         reply: &mut Reply,
-        heard: impl FnMut(Option<Duration>),
+        heard: impl FnMut(Heard),
     ) -> Result<(), Failure> {
         reply.clear();
         let limit = self.server.timeouts().request;
         let deadline = after(Instant::now(), limit);
         let mut attempts = Attempts::default();
         // Boxed, so that thousands of running streams don't each keep its state.
-        let begun = Box::pin(timeout(
-            limit,
-            self.begin(path, headers, Some(body), &mut attempts),
-        ));
-        let begun = begun.await.unwrap_or_else(|_| Err(too_slow(limit)));
+        let begin = Box::pin(async {
+            let begin = self.begin(path, headers, Some(body), &mut attempts);
+            let begun = timeout(limit, begin).await;
+            let (connection, head) = begun.unwrap_or_else(|_| Err(too_slow(limit)))?;
+            reply.first_byte = Some(connection.wire.arrived());
+            reply.simulated = head.headers.contains_key("x-simulated");
+            Ok(connection)
+        });
+        let begun = begin.await;
         reply.sent = attempts.sent;
         reply.retried = attempts.retried;
-        let result = match begun {
-            Ok((connection, response)) => {
-                reply.simulated = response.headers().contains_key("x-simulated");
-                let body = response.into_body();
-                reply.first_byte = Some(connection.wire.arrived());
-                self.read_stream(connection, body, deadline, reply, heard)
-                    .await
-            }
-            Err(failure) => Err(failure),
-        };
-        result.map_err(|failure| self.server.redact(failure))
-    }
-
-    async fn read_stream(
-        &mut self,
-        mut connection: Connection,
-        mut body: Incoming,
-        deadline: Instant,
-        reply: &mut Reply,
-        mut heard: impl FnMut(Option<Duration>),
-    ) -> Result<(), Failure> {
+        let mut connection = begun.map_err(|failure| self.server.redact(failure))?;
         let timeouts = self.server.timeouts();
-        let expiry = |reply: &Reply| match (reply.done_at(), reply.last_token) {
-            (Some(done), _) => done + LINGER,
-            (None, Some(last)) => deadline.min(after(last, timeouts.silence)),
-            (None, None) => deadline,
-        };
-        // The timer is moved only when it rings, which keeps it out of the cost of a token.
-        let next_look = |reply: &Reply| expiry(reply).min(after(Instant::now(), timeouts.silence));
-        let mut timer = pin!(sleep_until(next_look(reply).into()));
-        let ended_cleanly = poll_fn(|cx| {
-            while let Poll::Ready(next) = poll_data(&mut connection, &mut body, cx) {
-                let data = match next {
-                    Ok(Some(data)) => data,
-                    Ok(None) => return Poll::Ready(Ok(true)),
-                    Err(_) if reply.done_at().is_some() => return Poll::Ready(Ok(false)),
-                    Err(failure) => return Poll::Ready(Err(failure)),
-                };
-                let events = reply.events();
-                reply.feed(&data, connection.wire.arrived())?;
-                if reply.events() > events {
-                    heard(connection.wire.lag());
-                }
-                if reply.done_at().is_some() {
-                    timer.as_mut().reset(expiry(reply).into());
-                }
-            }
-            while timer.as_mut().poll(cx).is_ready() {
-                let now = Instant::now();
-                if now < expiry(reply) {
-                    timer.as_mut().reset(next_look(reply).into());
-                } else if reply.done_at().is_some() {
-                    return Poll::Ready(Ok(false));
-                } else if now >= deadline {
-                    return Poll::Ready(Err(too_slow(timeouts.request)));
-                } else {
-                    let message = format!("the stream fell silent for {:?}", timeouts.silence);
-                    return Poll::Ready(Err(Failure::new(Cause::Timeout, message)));
-                }
-            }
-            Poll::Pending
-        })
-        .await?;
-        let at = connection.wire.arrived();
-        self.idle = ended_cleanly.then_some(connection);
-        reply.finish(at)
+        let read = read_stream(&mut connection, timeouts, deadline, reply, heard).await;
+        let result = read.and_then(|()| reply.finish(connection.wire.arrived()));
+        self.idle = result.is_ok().then_some(connection);
+        result.map_err(|failure| self.server.redact(failure))
     }
 
     async fn fetch(&mut self, path: &str, body: Option<&Body>) -> Result<Bytes, Failure> {
         let limit = self.server.timeouts().request;
         let whole = async {
-            let (connection, response) = self
+            let (connection, _) = self
                 .begin(path, &[], body, &mut Attempts::default())
                 .await?;
-            self.collect(connection, response.into_body(), BODY_LIMIT)
-                .await
+            self.collect(connection, BODY_LIMIT).await
         };
         let result = timeout(limit, whole)
             .await
@@ -201,7 +153,7 @@ impl Client {
         headers: &[(HeaderName, HeaderValue)],
         body: Option<&Body>,
         attempts: &mut Attempts,
-    ) -> Result<(Connection, Response<Incoming>), Failure> {
+    ) -> Result<(Connection, Parts), Failure> {
         let (connection, response) = loop {
             let request = self.server.request(path, headers, body)?;
             let (mut connection, kept) = self.take_connection().await?;
@@ -214,18 +166,15 @@ impl Client {
             }
             match response {
                 Ok(response) => break (connection, response),
-                Err(_) if kept && !connection.wire.answered() => attempts.retried = true,
-                Err(error) if error.is_parse() => {
-                    return Err(Failure::from_error(Cause::Malformed, &error));
-                }
-                Err(error) => return Err(Failure::from_error(Cause::Disconnected, &error)),
+                Err(Unanswered { silent: true, .. }) if kept => attempts.retried = true,
+                Err(Unanswered { failure, .. }) => return Err(failure),
             }
         };
-        let status = response.status();
+        let status = response.status;
         if status.is_success() {
             return Ok((connection, response));
         }
-        let body = self.collect(connection, response.into_body(), ERROR_BODY_LIMIT);
+        let body = self.collect(connection, ERROR_BODY_LIMIT);
         let cause = Cause::Status(status.as_u16());
         Err(match body.await {
             Ok(body) if !body.is_empty() => Failure::from_body(cause, &body),
@@ -236,7 +185,7 @@ impl Client {
     /// A connection, and whether it had been kept from before.
     async fn take_connection(&mut self) -> Result<(Connection, bool), Failure> {
         if let Some(mut connection) = self.idle.take()
-            && connection.is_idle().await
+            && connection.is_idle()
         {
             return Ok((connection, true));
         }
@@ -246,34 +195,77 @@ impl Client {
     async fn collect(
         &mut self,
         mut connection: Connection,
-        mut body: Incoming,
         limit: usize,
     ) -> Result<Bytes, Failure> {
         let mut whole = Vec::new();
-        while let Some(data) = poll_fn(|cx| poll_data(&mut connection, &mut body, cx)).await? {
-            whole.extend_from_slice(&data);
+        let mut keep = |data: &[u8], _: &Wire| {
+            whole.extend_from_slice(data);
             if whole.len() > limit {
                 let message = format!("the reply is larger than {} MiB", limit >> 20);
                 return Err(Failure::new(Cause::Malformed, message));
             }
-        }
+            Ok(())
+        };
+        poll_fn(|cx| connection.poll_body(cx, &mut keep)).await?;
         self.idle = Some(connection);
         Ok(whole.into())
     }
 }
 
-/// The next bytes of a body, or none at its end. Trailers come as no bytes.
-fn poll_data(
+/// Reads a body into `reply` until it ends or a limit passes. What follows `[DONE]` can't fail it.
+async fn read_stream(
     connection: &mut Connection,
-    body: &mut Incoming,
-    cx: &mut Context<'_>,
-) -> Poll<Result<Option<Bytes>, Failure>> {
-    let frame = connection.drive(cx, |cx| Pin::new(&mut *body).poll_frame(cx));
-    frame.map(|frame| match frame {
-        Some(Ok(frame)) => Ok(Some(frame.into_data().unwrap_or_default())),
-        Some(Err(error)) => Err(Failure::from_error(Cause::CutShort, &error)),
-        None => Ok(None),
+    timeouts: Timeouts,
+    deadline: Instant,
+    reply: &mut Reply,
+    mut heard: impl FnMut(Heard),
+) -> Result<(), Failure> {
+    let expiry = move |reply: &Reply| match (reply.done_at(), reply.last_token) {
+        (Some(done), _) => done + LINGER,
+        (None, Some(last)) => deadline.min(after(last, timeouts.silence)),
+        (None, None) => deadline,
+    };
+    // The timer is moved only when it rings, which keeps it out of the cost of a token.
+    let next_look = move |reply: &Reply| expiry(reply).min(after(Instant::now(), timeouts.silence));
+    let mut timer = pin!(sleep_until(next_look(reply).into()));
+    poll_fn(move |cx| {
+        let body = connection.poll_body(cx, |data, wire| {
+            let events = reply.events();
+            reply.feed(data, wire.arrived())?;
+            if reply.events() > events {
+                let gap = reply
+                    .gaps()
+                    .last()
+                    .map(|&gap| Duration::from_micros(gap.into()));
+                heard(Heard {
+                    lag: wire.lag(),
+                    gap,
+                });
+            }
+            Ok(())
+        });
+        match (body, reply.done_at()) {
+            (Poll::Ready(_), Some(_)) => return Poll::Ready(Ok(())),
+            (Poll::Ready(result), None) => return Poll::Ready(result),
+            (Poll::Pending, Some(_)) => timer.as_mut().reset(expiry(reply).into()),
+            (Poll::Pending, None) => {}
+        }
+        while timer.as_mut().poll(cx).is_ready() {
+            let now = Instant::now();
+            if now < expiry(reply) {
+                timer.as_mut().reset(next_look(reply).into());
+            } else if reply.done_at().is_some() {
+                return Poll::Ready(Ok(()));
+            } else if now >= deadline {
+                return Poll::Ready(Err(too_slow(timeouts.request)));
+            } else {
+                let message = format!("the stream fell silent for {:?}", timeouts.silence);
+                return Poll::Ready(Err(Failure::new(Cause::Timeout, message)));
+            }
+        }
+        Poll::Pending
     })
+    .await
 }
 
 /// `start + limit`, where any limit beyond a year means never.

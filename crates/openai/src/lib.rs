@@ -30,7 +30,7 @@ mod stream;
 mod wire;
 
 pub use body::Body;
-pub use client::{Client, Model, blocking};
+pub use client::{Client, Heard, Model, blocking};
 pub use descriptors::{TooFewDescriptors, raise_descriptor_limit};
 pub use failure::{Cause, Failure};
 pub use hyper::header::{HeaderName, HeaderValue};

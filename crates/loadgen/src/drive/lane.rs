@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use infersweep_openai::{Body, Cause, Failure, HeaderName, HeaderValue, Reply};
+use infersweep_openai::{Body, Cause, Failure, HeaderName, HeaderValue, Heard, Reply};
 use tokio::task::JoinHandle;
 
 use super::OnDrop;
@@ -67,10 +67,13 @@ impl Lane {
 
     /// Ends this lane's warm-up, waits until all lanes have, and gives the origin of the clock.
     pub async fn start(&self) -> Instant {
+        if let Some(origin) = self.local.origin.get() {
+            return origin;
+        }
         if !self.arrived.replace(true) {
             Box::pin(self.local.arrive()).await;
         }
-        self.local.wait_for_origin().await
+        Box::pin(self.local.wait_for_origin()).await
     }
 
     /// Sends a request at `due`, reads its reply and records it. Any delay after `due` is counted
@@ -91,13 +94,14 @@ impl Lane {
             channel: Some(local.take_channel()),
         };
         let measured = flight.origin.is_some();
-        let heard = |lag: Option<Duration>| {
+        let heard = |heard: Heard| {
+            local.pace.note(heard);
             // Only this thread writes it, so it needs no locked instruction.
             counters
                 .pulse
                 .store(counters.pulse.load(Relaxed) + 1, Relaxed);
             let effort = &mut local.record.borrow_mut().effort;
-            match lag {
+            match heard.lag {
                 Some(lag) if measured => effort.read_lag.record(lag),
                 None if measured => effort.unstamped_reads += 1,
                 _ => {}

@@ -5,6 +5,7 @@
 //! almost nothing. The calling thread only starts the clock, watches and reports progress.
 
 mod lane;
+mod pace;
 mod thread;
 
 use std::sync::atomic::Ordering::Relaxed;

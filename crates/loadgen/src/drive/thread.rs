@@ -10,11 +10,13 @@ use infersweep_openai::{Client, Failure, Reply};
 use rustix::time::{ClockId, clock_gettime};
 use tokio::task::{LocalSet, spawn_local};
 
+use super::pace::Pace;
 use super::{Counters, Lane, OnDrop, Shared, Signal, Workload};
 use crate::{Ending, Samples};
 
 /// More at once would overflow a server's accept queue, and each dropped attempt costs a second.
 const CONNECTS_AT_ONCE: usize = 64;
+const SENDS_AT_ONCE: usize = 64;
 const TICK: Duration = Duration::from_millis(20);
 
 /// A connection, and the buffers that its replies are read into.
@@ -31,8 +33,10 @@ pub(super) struct Local {
     #[expect(clippy::vec_box, reason = "a request holds its channel by pointer")]
     idle: RefCell<Vec<Box<Channel>>>,
     warming_up: Cell<usize>,
+    turnstile: tokio::sync::Mutex<usize>,
     /// The time and this thread's CPU time, just before the origin.
     started: Cell<Option<(Instant, Duration)>>,
+    pub(super) pace: Pace,
     pub(super) origin: Cell<Option<Instant>>,
     pub(super) record: RefCell<Samples>,
 }
@@ -49,8 +53,10 @@ pub(super) fn run<W: Workload>(
             give_up();
         }
     });
+    let pace = Pace::default();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
+        .on_thread_park(pace.before_waiting())
         .build();
     let runtime = runtime.inspect_err(|_| give_up())?;
     let lanes = (index..shared.setup.lanes).step_by(shared.counters.len());
@@ -58,8 +64,10 @@ pub(super) fn run<W: Workload>(
         shared: Arc::clone(shared),
         index,
         signals,
+        pace,
         idle: RefCell::default(),
         warming_up: Cell::new(lanes.len()),
+        turnstile: Default::default(),
         started: Cell::new(None),
         origin: Cell::new(None),
         record: RefCell::default(),
@@ -135,27 +143,31 @@ impl Local {
     async fn connect(self: &Rc<Self>) -> Result<(), Failure> {
         let wanted =
             (self.index..self.shared.setup.connections).step_by(self.shared.counters.len());
-        let mut waiting: Vec<_> = wanted.map(|_| self.take_channel()).collect();
-        let (mut opened, mut failure) = (0, None);
-        while !waiting.is_empty() && failure.is_none() {
+        let mut waiting = wanted
+            .map(|_| self.take_channel())
+            .collect::<Vec<_>>()
+            .into_iter();
+        let (mut tried, mut opened, mut failure) = (Vec::new(), 0, None);
+        while waiting.len() > 0 && failure.is_none() {
             // The first goes alone: it resolves the name and loads the roots for the others.
-            let batch = if opened == 0 {
-                1
-            } else {
-                CONNECTS_AT_ONCE.min(waiting.len())
-            };
+            let batch = if opened == 0 { 1 } else { CONNECTS_AT_ONCE };
             let open = |mut channel: Box<Channel>| {
                 spawn_local(async move { (channel.client.connect().await, channel) })
             };
-            let batch: Vec<_> = waiting.drain(waiting.len() - batch..).map(open).collect();
+            let batch: Vec<_> = waiting.by_ref().take(batch).map(open).collect();
             for attempt in batch {
                 if let Ok((result, channel)) = attempt.await {
-                    self.give_back(channel);
+                    tried.push(channel);
                     opened += usize::from(result.is_ok());
                     failure = failure.or(result.err());
                 }
             }
         }
+        // The oldest is used first. A server with a pool of threads, such as llama-server, would
+        // leave a request on a later connection waiting behind the idle ones.
+        self.idle
+            .borrow_mut()
+            .extend(tried.into_iter().chain(waiting).rev());
         failure.filter(|_| opened == 0).map_or(Ok(()), Err)
     }
 
@@ -169,6 +181,13 @@ impl Local {
     }
 
     pub(super) async fn wait_for_origin(&self) -> Instant {
+        // One lane at a time passes, and now and then one lets the thread read. Otherwise the first
+        // replies would pile up unread until thousands of requests had been written.
+        let mut passed = self.turnstile.lock().await;
+        *passed += 1;
+        if passed.is_multiple_of(SENDS_AT_ONCE) {
+            tokio::task::yield_now().await;
+        }
         let mut origin = self.shared.origin.subscribe();
         let origin = origin
             .wait_for(Option::is_some)
@@ -187,6 +206,7 @@ impl Local {
         loop {
             let due = Instant::now() + TICK;
             tokio::time::sleep_until(due.into()).await;
+            self.pace.review(TICK);
             if let Some(origin) = self.origin.get() {
                 self.record
                     .borrow_mut()

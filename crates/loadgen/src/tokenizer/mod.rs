@@ -65,12 +65,16 @@ impl Tokenizer {
             TokenizerSource::Auto(name) => {
                 // A bare name is a server's alias, which says nothing about the hub.
                 let may_exist = name.contains('/') || std::path::Path::new(name).is_dir();
-                let found = may_exist.then(|| local(name).ok()).flatten();
-                let Some(tokenizer) = found.or_else(|| served().ok()) else {
+                let found = may_exist.then(|| local(name));
+                let reason = match &found {
+                    Some(Err(TokenizerError::Load { reason, .. })) => format!(" ({reason})"),
+                    _ => String::new(),
+                };
+                let Some(tokenizer) = found.and_then(Result::ok).or_else(|| served().ok()) else {
                     let warning = format!(
-                        "no tokenizer was found for {name} and the server has no /tokenize, so \
-                         prompts are common English words, counted as one token each and sent \
-                         without a chat template; name a tokenizer for exact lengths"
+                        "no tokenizer was found for {name}{reason} and the server has no /tokenize, \
+                         so prompts are common English words, counted as one token each and sent \
+                         without the model's chat template; name a tokenizer for exact lengths"
                     );
                     return Ok((Self::Words, Some(warning)));
                 };
@@ -137,10 +141,12 @@ impl Tokenizer {
         }
     }
 
-    /// Frees the vocabulary, which is loaded again if needed.
+    /// Frees the vocabulary or the connection, either of which comes back when it is needed.
     pub(crate) fn unload(&mut self) {
-        if let Self::HuggingFace(tokenizer) = self {
-            tokenizer.unload();
+        match self {
+            Self::Words => {}
+            Self::HuggingFace(tokenizer) => tokenizer.unload(),
+            Self::Served(served) => served.disconnect(),
         }
     }
 }

@@ -16,6 +16,7 @@ const LLAMA_FIELDS: [&str; 2] = ["content", "add_special"];
 pub(crate) struct Served {
     fields: [&'static str; 2],
     model: String,
+    server: Server,
     client: Mutex<Client>,
     /// Always there until it is dropped.
     runtime: Option<Runtime>,
@@ -27,11 +28,13 @@ impl Served {
             request: Duration::from_secs(60),
             ..server.timeouts()
         };
+        let server = server.clone().with_timeouts(timeouts);
         let runtime = Builder::new_current_thread().enable_all().build();
         let mut served = Self {
             fields: VLLM_FIELDS,
             model: model.to_owned(),
-            client: Mutex::new(Client::new(server.clone().with_timeouts(timeouts))),
+            client: Mutex::new(Client::new(server.clone())),
+            server,
             runtime: Some(runtime.map_err(|error| TokenizerError::Served(error.to_string()))?),
         };
         // llama.cpp answers the other spelling with no tokens, and no error.
@@ -43,6 +46,11 @@ impl Served {
             return Err(TokenizerError::Served("it gives no tokens".to_owned()));
         }
         Ok(served)
+    }
+
+    /// An idle connection can hold one of the server's threads.
+    pub(super) fn disconnect(&mut self) {
+        self.client = Mutex::new(Client::new(self.server.clone()));
     }
 
     pub(super) fn encode(&self, text: &str, special: bool) -> Result<Vec<u32>, TokenizerError> {

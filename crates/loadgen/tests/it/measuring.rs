@@ -68,6 +68,15 @@ fn an_open_loop_does_not_wait_for_replies() {
 }
 
 #[test]
+fn spare_connections_do_not_queue_ahead_of_a_request() {
+    let mut plan = plan(1, 16);
+    (plan.concurrency, plan.arrivals) = (None, Arrivals::Constant { rate: 0.1 });
+    (plan.duration, plan.timeouts.silence) =
+        (Some(Duration::from_secs(1)), Duration::from_secs(20));
+    assert_eq!(Mock::with_one_thread().result(&plan)["completed"], 1);
+}
+
+#[test]
 fn the_wait_for_a_slot_is_reported_from_the_schedule() {
     let mock = Mock::new(|exchange| {
         pause(50);

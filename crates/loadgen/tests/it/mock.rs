@@ -129,6 +129,21 @@ impl Mock {
         Self { server, bodies }
     }
 
+    /// Serves one connection to its end before it accepts the next.
+    pub fn with_one_thread() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Server::new(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        std::thread::spawn(move || {
+            for socket in listener.incoming().flatten() {
+                converse(&socket, &|_, exchange| exchange.answer(), &Mutex::default());
+            }
+        });
+        Self {
+            server,
+            bodies: Arc::default(),
+        }
+    }
+
     /// The bodies since the last call.
     pub fn bodies(&self) -> Vec<Value> {
         std::mem::take(&mut self.bodies.lock().unwrap())

@@ -247,10 +247,10 @@ fn heads(prompts: &[String], words: usize) -> HashSet<Vec<&str>> {
 
 #[test]
 fn no_prefix_is_shared_across_requests_warmups_or_points() {
-    let (mock, mut plan) = (Mock::answering(), plan(2, 600));
+    let (mock, mut plan) = (Mock::answering(), plan(16, 600));
     plan.warmups = 100;
     mock.run(&plan);
-    plan.concurrency = Some(4);
+    plan.concurrency = Some(32);
     mock.run(&plan);
     plan.skip = 1400;
     mock.run(&plan);
@@ -259,7 +259,7 @@ fn no_prefix_is_shared_across_requests_warmups_or_points() {
 
 #[test]
 fn the_seed_decides_prompts_and_lengths() {
-    let (mock, mut plan) = (Mock::answering(), plan(1, 200));
+    let (mock, mut plan) = (Mock::answering(), plan(1, 60));
     plan.prompts = Prompts::Random(Random::new(20, 10, 0.8));
     let mut run = |seed| {
         plan.seed = seed;

@@ -2,8 +2,6 @@
 //!
 //! Every method gives `None` for text that is not JSON. Strings stay escaped, and need not be UTF-8.
 
-use memchr::memchr2;
-
 pub(super) struct Cursor<'a> {
     rest: &'a [u8],
 }
@@ -16,8 +14,13 @@ impl<'a> Cursor<'a> {
     /// The first byte of the next value or separator.
     #[inline]
     pub(super) fn peek(&mut self) -> Option<u8> {
-        self.rest = self.rest.trim_ascii_start();
-        self.rest.first().copied()
+        match self.rest.first() {
+            Some(&byte) if byte > b' ' => Some(byte),
+            _ => {
+                self.rest = self.rest.trim_ascii_start();
+                self.rest.first().copied()
+            }
+        }
     }
 
     #[inline]
@@ -68,12 +71,12 @@ impl<'a> Cursor<'a> {
     }
 
     /// What lies between the quotes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn string(&mut self) -> Option<&'a [u8]> {
         self.eat(b'"').then_some(())?;
         let mut end = 0;
         loop {
-            end += memchr2(b'"', b'\\', self.rest.get(end..)?)?;
+            end += quote_or_backslash(self.rest.get(end..)?)?;
             if self.rest[end] == b'"' {
                 let string = &self.rest[..end];
                 self.rest = &self.rest[end + 1..];
@@ -129,4 +132,25 @@ impl<'a> Cursor<'a> {
             }
         }
     }
+}
+
+/// Looks at eight bytes at a time. Most strings are too short to repay a call of `memchr`.
+#[inline]
+fn quote_or_backslash(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // Sets the top bit of the first byte that is equal, and of none before it.
+    let equal = |word: u64, byte: u8| {
+        let difference = word ^ (ONES * u64::from(byte));
+        difference.wrapping_sub(ONES) & !difference & (ONES << 7)
+    };
+    let (words, tail) = bytes.as_chunks();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        let found = equal(word, b'"') | equal(word, b'\\');
+        if found != 0 {
+            return Some(8 * index + found.trailing_zeros() as usize / 8);
+        }
+    }
+    let in_tail = tail.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+    Some(8 * words.len() + in_tail)
 }

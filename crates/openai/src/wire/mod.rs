@@ -1,27 +1,38 @@
 //! One HTTP/1.1 connection, driven by the task that uses it.
+//!
+//! hyper writes each request and parses the head of its reply. The body is taken straight from the
+//! socket through one buffer on the stack, so that an event crosses no channel and a stream holds
+//! no buffer.
 
+mod framing;
+mod head;
 mod receive;
 mod socket;
 
 use std::future::poll_fn;
 use std::io;
+use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use hyper::body::Incoming;
-use hyper::client::conn::http1;
-use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
+use hyper::header::CONNECTION;
+use hyper::http::response::Parts;
+use hyper::{Request, Response, Version};
 use rustls::pki_types::ServerName;
 use rustls_platform_verifier::BuilderVerifierExt;
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 
 use crate::{Body, Cause, Failure, Server};
+use framing::Framing;
 pub(crate) use socket::Wire;
 use socket::{Socket, Transport};
+
+const READ_SIZE: usize = 16 << 10;
 
 /// The address that answered and the TLS settings: found once, and used by every connection.
 pub(crate) struct Route {
@@ -30,10 +41,20 @@ pub(crate) struct Route {
 }
 
 pub(crate) struct Connection {
-    sender: http1::SendRequest<Body>,
-    /// Gone once the connection has closed.
-    driver: Option<Box<http1::Connection<TokioIo<Transport>, Body>>>,
     pub(crate) wire: Wire,
+    transport: Transport,
+    framing: Framing,
+    /// The head as it comes, and then the bytes of the body that came with it.
+    early: Vec<u8>,
+    /// Whether another request may follow once the body has ended.
+    reusable: bool,
+}
+
+/// A request that got no head.
+pub(crate) struct Unanswered {
+    pub(crate) failure: Failure,
+    /// Not one byte of a reply came.
+    pub(crate) silent: bool,
 }
 
 impl Connection {
@@ -62,45 +83,118 @@ impl Connection {
                 Transport::Tls(Box::new(stream))
             }
         };
-        let (sender, driver) = http1::handshake(TokioIo::new(transport))
-            .await
-            .map_err(io::Error::other)?;
         Ok(Self {
-            sender,
-            driver: Some(Box::new(driver)),
             wire,
-        })
-    }
-
-    /// Polls hyper's state machine and then `step`, until `step` is ready or the socket is not.
-    pub(crate) fn drive<T>(
-        &mut self,
-        cx: &mut Context<'_>,
-        mut step: impl FnMut(&mut Context<'_>) -> Poll<T>,
-    ) -> Poll<T> {
-        self.wire.drive(cx, |cx| {
-            // Its error, if any, also reaches the request or the body that `step` polls.
-            if (self.driver.as_mut()).is_some_and(|driver| Pin::new(driver).poll(cx).is_ready()) {
-                self.driver = None;
-            }
-            step(cx)
+            transport,
+            framing: Framing::Ended,
+            early: Vec::new(),
+            reusable: true,
         })
     }
 
     /// Whether a request can go out now: nothing is left of the last, and no close has been seen.
-    pub(crate) async fn is_idle(&mut self) -> bool {
-        let _ = poll_fn(|cx| Poll::Ready(self.drive(cx, |_| Poll::<()>::Pending))).await;
-        self.driver.is_some() && self.sender.is_ready()
+    pub(crate) fn is_idle(&mut self) -> bool {
+        let Self {
+            wire, transport, ..
+        } = self;
+        let peek = |cx: &mut Context<'_>| {
+            Pin::new(&mut *transport).poll_read(cx, &mut ReadBuf::new(&mut [0]))
+        };
+        self.reusable && self.framing == Framing::Ended && wire.poll_once(peek).is_pending()
     }
 
-    pub(crate) async fn send(
-        &mut self,
-        request: Request<Body>,
-    ) -> hyper::Result<Response<Incoming>> {
+    /// Sends a request, and gives the head of the reply. [`poll_body`](Self::poll_body) has the rest.
+    pub(crate) async fn send(&mut self, request: Request<Body>) -> Result<Parts, Unanswered> {
         self.wire.begin_request();
-        let mut response = Box::pin(self.sender.send_request(request));
-        poll_fn(|cx| self.drive(cx, |cx| response.as_mut().poll(cx))).await
+        // A server may refuse a request before it has read it all, so its reply is read regardless.
+        let written = Box::pin(head::write(&self.wire, &mut self.transport, request)).await;
+        self.early.clear();
+        let end = poll_fn(|cx| self.poll_head(cx))
+            .await
+            .map_err(|error| Unanswered {
+                failure: Failure::from_error(Cause::Disconnected, &error),
+                silent: self.early.is_empty(),
+            })?;
+        let response = Box::pin(head::parse(&self.wire, &self.early[..end])).await;
+        let response = response.map_err(|error| Unanswered {
+            failure: Failure::from_error(Cause::Malformed, &error),
+            silent: false,
+        })?;
+        self.early = self.early.split_off(end);
+        self.framing = Framing::of(&response);
+        self.reusable = written && keeps_alive(&response);
+        Ok(response.into_parts().0)
     }
+
+    /// Reads until `early` holds a head, and gives its length.
+    fn poll_head(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        let Self {
+            wire,
+            transport,
+            early,
+            ..
+        } = self;
+        let mut room = [MaybeUninit::uninit(); READ_SIZE];
+        loop {
+            let mut room = ReadBuf::uninit(&mut room);
+            ready!(wire.drive(cx, |cx| Pin::new(&mut *transport).poll_read(cx, &mut room)))?;
+            if room.filled().is_empty() {
+                return Poll::Ready(Err(io::Error::other(
+                    "the server closed the connection before it replied",
+                )));
+            }
+            early.extend_from_slice(room.filled());
+            if let Some(end) = head::end(early) {
+                return Poll::Ready(Ok(end));
+            }
+        }
+    }
+
+    /// Hands `data` the body as it comes, and is ready when it has ended.
+    #[inline]
+    pub(crate) fn poll_body(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut data: impl FnMut(&[u8], &Wire) -> Result<(), Failure>,
+    ) -> Poll<Result<(), Failure>> {
+        let Self {
+            wire,
+            transport,
+            framing,
+            early,
+            reusable,
+        } = self;
+        if !early.is_empty() {
+            *reusable &= framing.decode(&std::mem::take(early), |part| data(part, wire))?;
+        }
+        let mut room = [MaybeUninit::uninit(); READ_SIZE];
+        while *framing != Framing::Ended {
+            let mut room = ReadBuf::uninit(&mut room);
+            let read =
+                ready!(wire.drive(cx, |cx| Pin::new(&mut *transport).poll_read(cx, &mut room)));
+            let closed = match &read {
+                Ok(()) => room.filled().is_empty(),
+                // Many servers leave out TLS's goodbye.
+                Err(error) => error.kind() == io::ErrorKind::UnexpectedEof,
+            };
+            if closed && *framing == Framing::UntilClose {
+                break;
+            } else if closed {
+                let message = "the server closed the connection in the middle of the reply";
+                return Poll::Ready(Err(Failure::new(Cause::CutShort, message)));
+            }
+            read.map_err(|error| Failure::from_error(Cause::CutShort, &error))?;
+            *reusable &= framing.decode(room.filled(), |part| data(part, wire))?;
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+fn keeps_alive(response: &Response<Incoming>) -> bool {
+    let lists = response.headers().get_all(CONNECTION).iter();
+    let mut options = lists.flat_map(|list| list.as_bytes().split(|&byte| byte == b','));
+    response.version() == Version::HTTP_11
+        && !options.any(|option| option.trim_ascii().eq_ignore_ascii_case(b"close"))
 }
 
 async fn dial(server: &Server) -> io::Result<(TcpStream, &Route)> {

@@ -1,8 +1,8 @@
 //! A socket that notes when bytes left and arrived.
 //!
-//! hyper splits a connection into a driver and a body that wake each other. Given the task's waker,
-//! every event would pass through the scheduler three times. So both are polled in one loop with a
-//! waker that only sets a flag, and the task's own waker goes to the socket alone.
+//! Whatever reads or writes it is polled with a waker that only sets a flag, and the task's own
+//! waker goes to the socket alone. So the parts of hyper that wake each other do it in one loop,
+//! without passing through the scheduler.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -29,7 +29,6 @@ struct Shared {
     arrived: AtomicU64,
     /// Nanoseconds that the last read's bytes waited for this process.
     lag: AtomicU64,
-    answered: AtomicBool,
     again: AtomicBool,
     wants_read: AtomicBool,
     wants_write: AtomicBool,
@@ -66,7 +65,6 @@ impl Wire {
             sent: UNSET.into(),
             arrived: 0.into(),
             lag: UNSET.into(),
-            answered: false.into(),
             again: false.into(),
             wants_read: false.into(),
             wants_write: false.into(),
@@ -75,7 +73,12 @@ impl Wire {
         Self { shared, waker }
     }
 
+    pub(super) fn poll_once<T>(&self, step: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+        step(&mut Context::from_waker(&self.waker))
+    }
+
     /// Repeats `step` until it is ready or only the socket can help it on.
+    #[inline]
     pub(super) fn drive<T>(
         &self,
         task: &mut Context<'_>,
@@ -86,7 +89,7 @@ impl Wire {
             for flag in [&shared.again, &shared.wants_read, &shared.wants_write] {
                 flag.store(false, Relaxed);
             }
-            if let Poll::Ready(value) = step(&mut Context::from_waker(&self.waker)) {
+            if let Poll::Ready(value) = self.poll_once(&mut step) {
                 return Poll::Ready(value);
             }
             let can_go_on = shared.again.load(Relaxed)
@@ -102,7 +105,6 @@ impl Wire {
 
     pub(super) fn begin_request(&self) {
         self.shared.sent.store(UNSET, Relaxed);
-        self.shared.answered.store(false, Relaxed);
     }
 
     /// When the first byte of the request was handed to the kernel.
@@ -110,12 +112,12 @@ impl Wire {
         nanoseconds(&self.shared.sent).map(|offset| self.shared.opened + offset)
     }
 
-    /// Whether any byte of a reply to the request has come.
-    pub(crate) fn answered(&self) -> bool {
-        self.shared.answered.load(Relaxed)
+    /// Whether the current step has bytes left to write, or has asked to be repeated.
+    pub(super) fn has_more_to_do(&self) -> bool {
+        self.shared.wants_write.load(Relaxed) || self.shared.again.load(Relaxed)
     }
 
-    /// When the bytes of the last read arrived. hyper reads again only once they are handed over.
+    /// When the bytes of the last read arrived.
     pub(crate) fn arrived(&self) -> Instant {
         self.shared.opened + Duration::from_nanos(self.shared.arrived.load(Relaxed))
     }
@@ -206,7 +208,7 @@ impl AsyncWrite for Socket {
     }
 }
 
-/// What hyper talks to.
+/// A socket, with TLS or without.
 pub(super) enum Transport {
     Plain(Socket),
     Tls(Box<TlsStream<Socket>>),
@@ -222,22 +224,13 @@ macro_rules! forward {
 }
 
 impl AsyncRead for Transport {
+    #[inline]
     fn poll_read(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let before = buffer.filled().len();
-        ready!(forward!(&mut *self, poll_read(cx, buffer)))?;
-        // Noted above TLS, whose tickets and goodbyes are no part of a reply.
-        if buffer.filled().len() > before {
-            let Socket(shared) = match &*self {
-                Self::Plain(socket) => socket,
-                Self::Tls(stream) => stream.get_ref().0,
-            };
-            shared.answered.store(true, Relaxed);
-        }
-        Poll::Ready(Ok(()))
+        forward!(self.get_mut(), poll_read(cx, buffer))
     }
 }
 

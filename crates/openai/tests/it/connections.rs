@@ -93,6 +93,60 @@ fn one_connection_carries_headers_and_large_bodies_in_pieces() {
     assert!(connection == 0 && received == body.to_vec());
 }
 
+#[test]
+fn broken_heads_and_chunks_are_malformed() {
+    let endless = format!("HTTP/1.1 200 OK\r\nx: {}", "a".repeat(300_000));
+    for head in [
+        "hello",
+        "HTTP/1.1 200 OK\r\ncontent-length: 1\r\ncontent-length: 2\r\n\r\n",
+        &endless,
+    ] {
+        assert_eq!(
+            ask_once(replay(head)).1.unwrap_err().cause,
+            Cause::Malformed
+        );
+    }
+    for body in ["\r\n", "g\r\n", "1\r\n:x\r\n", "10000000000000000\r\n"] {
+        let failure = ask_once(replay([HEAD, body].concat())).1.unwrap_err();
+        assert_eq!(failure.cause, Cause::Malformed, "{body:?}");
+    }
+}
+
+#[test]
+fn a_request_is_written_whole_even_if_the_head_of_its_reply_comes_first() {
+    let mut client = Client::new(serve(|_, mut socket| {
+        socket.peek(&mut [0]).unwrap();
+        socket.write_all(HEAD.as_bytes()).unwrap();
+        let length = read_request(&mut socket).1.len().to_string();
+        socket
+            .write_all((chunk(&length) + &chunk("")).as_bytes())
+            .unwrap();
+    }));
+    assert_eq!(
+        blocking(client.post("/", vec![0; 20_000_000]))
+            .unwrap()
+            .unwrap(),
+        "20000000"
+    );
+}
+
+#[test]
+fn a_connection_that_may_not_be_kept_is_not_used_again() {
+    for first in [
+        whole().replace("OK", "OK\r\nConnection: x, Close"),
+        whole() + "extra",
+    ] {
+        let mut open = Vec::new();
+        let mut client = Client::new(serve(move |_, mut socket| {
+            read_request(&mut socket);
+            socket.write_all(first.as_bytes()).unwrap();
+            open.push(socket);
+        }));
+        let twice = async { [ask(&mut client).await.1, ask(&mut client).await.1] };
+        assert_eq!(blocking(twice).unwrap(), [Ok(()), Ok(())]);
+    }
+}
+
 /// Answers one request, and ends each later one after `bytes`. Gives the second request's fate.
 fn second_request(bytes: &'static str, then_recover: bool) -> (bool, Option<Cause>, usize) {
     let (seen, requests) = mpsc::channel();
