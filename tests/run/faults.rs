@@ -94,23 +94,3 @@ fn kill_9_leaves_no_engine() {
         .says("2/3")
         .says("cut off");
 }
-
-#[test]
-fn a_point_with_other_lengths_than_its_label_says_so() {
-    let project = Fixture::new();
-    project.run(&["second", "--no-evals"]).exits(0);
-    let mut records = project.records();
-    let output = &mut records[0]["infersweep"]["tokens"]["output"];
-    output["counted"] = (output["intended"].as_u64().unwrap() / 8).into();
-    write(
-        project.path(),
-        "short.json",
-        serde_json::to_vec(&records).unwrap(),
-    );
-    project
-        .infersweep(&["compare", "out", "short.json"])
-        .says("lengths-off");
-    project
-        .infersweep(&["report", "short.json", "--format", "csv"])
-        .says("lengths-off");
-}

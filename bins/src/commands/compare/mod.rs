@@ -27,6 +27,9 @@ pub struct Args {
     /// Exit 1 if anything got worse by more than this many percent, and not by noise
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     max_regression: Option<f64>,
+    /// Don't count points and evals that the new side lacks as regressions
+    #[arg(long, requires = "max_regression")]
+    allow_missing: bool,
     /// How to print it
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
@@ -54,10 +57,17 @@ pub fn run(args: Args) -> Outcome {
         Format::Table => comparison.table(),
         Format::Markdown => comparison.markdown(),
     })?;
-    let regressions = args
+    let mut regressions = args
         .max_regression
         .map(|limit| comparison.regressions(limit))
         .unwrap_or_default();
+    if args.max_regression.is_some() && !args.allow_missing && !comparison.is_empty() {
+        regressions.extend(
+            comparison
+                .missing()
+                .map(|it| it + "; --allow-missing accepts that"),
+        );
+    }
     regressions.iter().for_each(terminal::error);
     if let Some(count @ 1..) = args
         .max_regression

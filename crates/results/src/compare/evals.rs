@@ -1,6 +1,7 @@
 //! Whether an eval's score moved: question by question where the samples are there.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -111,6 +112,8 @@ fn by_deployment(
             row.osl,
             row.conc,
             row.task.clone(),
+            // Scores on different sets of questions can't be compared.
+            row.n_eff,
             row.marks,
         );
         groups.entry(key).or_default().push(eval);
@@ -138,7 +141,10 @@ fn answers(eval: &JudgedEval) -> Option<HashMap<(u64, String), bool>> {
         #[serde(alias = "acc")]
         exact_match: Value,
     }
-    let results = eval.base.join(&eval.row.source);
+    // `source` may have been written from another working directory.
+    let source = Path::new(&eval.row.source);
+    let places = [eval.base.join(source), eval.base.join(source.file_name()?)];
+    let results = places.into_iter().find(|path| path.is_file())?;
     let time = files::name(&results)
         .strip_prefix("results_")?
         .strip_suffix(".json")?;

@@ -67,6 +67,8 @@ pub struct PointChange {
     pub throughput: Change,
     /// Tokens per second and user.
     pub interactivity: Option<Change>,
+    /// One over the median time to the last token, which a longer wait for the first one lowers too.
+    pub pace: Option<Change>,
     /// Whether the client was the bottleneck on either side.
     pub client_bound: bool,
     /// Whether either side ran other lengths than it is labelled with.
@@ -243,6 +245,10 @@ impl<'a> Measured<'a> {
         self.samples(|point| (point.throughput, point.throughput_noise))
     }
 
+    fn pace(&self) -> Samples {
+        self.samples(|point| (point.latency.map(f64::recip), point.latency_noise))
+    }
+
     fn interactivity(&self) -> Samples {
         self.samples(|point| (point.interactivity, point.interactivity_noise))
     }
@@ -286,6 +292,7 @@ impl PointChange {
             conc: point.conc,
             throughput: Change::between(&old.throughput(), &new.throughput())?,
             interactivity: Change::between(&old.interactivity(), &new.interactivity()),
+            pace: Change::between(&old.pace(), &new.pace()),
             lengths_off: old.has(Doubt::LengthsOff) || new.has(Doubt::LengthsOff),
             client_bound: old.has(Doubt::ClientBound) || new.has(Doubt::ClientBound),
             best_of_several: old.recipes.max(new.recipes) > 1,

@@ -4,6 +4,9 @@ use super::{Change, Comparison, CurveChange, EvalChange, PointChange};
 use crate::table::{Cell, Document, Style, Table, figure, one_line, plural};
 use crate::{EvalRow, Point, Setup};
 
+/// A larger change is never called noise, however wide its interval.
+const LARGE_CHANGE: f64 = 0.1;
+
 impl Comparison {
     /// A line for each thing that got worse by more than `limit` (0.05 is 5%), unless its samples
     /// show that to be noise. So does an eval that newly fails its threshold, and work that failed.
@@ -27,6 +30,7 @@ impl Comparison {
                 conc,
                 throughput,
                 interactivity,
+                pace,
                 ..
             } in &curve.points
             {
@@ -37,6 +41,10 @@ impl Comparison {
                 check(
                     format!("{topology} at conc {conc}: interactivity"),
                     interactivity.as_ref(),
+                );
+                check(
+                    format!("{topology} at conc {conc}: end-to-end speed"),
+                    pace.as_ref(),
                 );
             }
             for (speed, change) in curve.frontier.iter().filter(|_| !curve.same_points) {
@@ -63,6 +71,21 @@ impl Comparison {
             ));
         }
         found.iter().map(|line| one_line(line)).collect()
+    }
+
+    /// What the old side has and the new lacks, in words. A job that crashed is only an absent row
+    /// in InferenceX's files.
+    pub fn missing(&self) -> Option<String> {
+        let lost = [
+            (self.lost_points.len(), "point"),
+            (self.lost_evals.len(), "eval"),
+        ];
+        let lost: Vec<_> = lost
+            .into_iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, noun)| plural(count, noun))
+            .collect();
+        (!lost.is_empty()).then(|| format!("the new side lacks {}", lost.join(" and ")))
     }
 
     /// How many of the points' figures pass as noise although their interval reaches past `limit`:
@@ -170,6 +193,9 @@ impl Comparison {
             summary +=
                 " Without a 95% interval noise can't be told from change; repeated runs give one.";
         }
+        if let Some(missing) = self.missing() {
+            summary += &format!(" Of the old side's results, {missing}.");
+        }
         if self.new_failures > 0 {
             summary += &format!(
                 " The new side has {}.",
@@ -205,6 +231,10 @@ fn point_table(curve: &CurveChange) -> Table {
             vec![Cell::text(&point.topology), Cell::count(point.conc)],
             change_cells(Some(&point.throughput)),
             change_cells(point.interactivity.as_ref()),
+            vec![Cell::shown(
+                point.pace.map(|pace| pace.old / pace.new - 1.0),
+                percent,
+            )],
             vec![Cell::text(notes.join(", "))],
         ]
         .concat()
@@ -214,7 +244,7 @@ fn point_table(curve: &CurveChange) -> Table {
     let headers = [
         &["Topology", "Conc"][..],
         figures.as_flattened(),
-        &["Notes"],
+        &["Latency", "Notes"],
     ]
     .concat();
     Table::new(&headers, curve.points.iter().map(row))
@@ -223,7 +253,9 @@ fn point_table(curve: &CurveChange) -> Table {
 fn change_cells(change: Option<&Change>) -> Vec<Cell> {
     let interval = change.and_then(|change| {
         let (low, high) = change.interval?;
-        let word = if change.is_noise() {
+        let word = if change.is_noise() && change.relative().abs() > LARGE_CHANGE {
+            "inconclusive"
+        } else if change.is_noise() {
             "within noise"
         } else if high < 0.0 {
             "WORSE"

@@ -46,6 +46,7 @@ pub struct Point {
     pub warnings: Vec<String>,
     pub(crate) throughput_noise: Option<Noise>,
     pub(crate) interactivity_noise: Option<Noise>,
+    pub(crate) latency_noise: Option<Noise>,
 }
 
 /// The requests of a point, warm-ups apart.
@@ -67,6 +68,8 @@ pub enum Doubt {
     Partial,
     /// The server counted over 2% more or fewer tokens than the lengths that it is labelled with.
     LengthsOff,
+    /// A replay was too short, or too many of its requests overflowed the context, for InferenceX to accept it.
+    Invalid,
     /// The client could not keep up, so the engine may be faster than it looks.
     ClientBound,
 }
@@ -77,6 +80,7 @@ impl Doubt {
         match self {
             Self::Failed => "failed",
             Self::Partial => "partial",
+            Self::Invalid => "invalid-replay",
             Self::LengthsOff => "lengths-off",
             Self::ClientBound => "client-bound",
         }
@@ -90,9 +94,6 @@ pub(crate) struct Noise {
     pub relative_error: f64,
     pub degrees_of_freedom: f64,
 }
-
-/// The standard error of a median over that of a mean, for normal data.
-const MEDIAN_PENALTY: f64 = 1.2533;
 
 impl Point {
     /// Whether the point may stand on a frontier or in a comparison.
@@ -136,12 +137,13 @@ impl Point {
                 .filter_map(Loose::word)
                 .collect(),
             throughput_noise: noise_of_steady_state(audit),
-            interactivity_noise: None,
+            interactivity_noise: noise_of_median(audit, "median_tpot_ms"),
+            latency_noise: noise_of_median(audit, "median_e2el_ms"),
         };
         if row["request_metrics"].is_object() {
             point.read_replay(row);
         }
-        point.interactivity_noise = point.noise_of_tpot(row);
+
         point.doubts = point.find_doubts(row);
         Ok(point)
     }
@@ -165,23 +167,9 @@ impl Point {
         self.requests = count("records_profiled").zip(failed).map(Requests::of);
     }
 
-    /// Requests in flight together share their steps, so each round of them counts as one sample.
-    fn noise_of_tpot(&self, row: &Value) -> Option<Noise> {
-        let rounds = self.requests?.completed as f64 / f64::from(self.conc.max(1));
-        let spread = row["std_tpot"].positive()? / row["median_tpot"].positive()?;
-        let relative_error = MEDIAN_PENALTY * spread / rounds.sqrt();
-        (rounds >= 2.0).then_some(Noise {
-            relative_error,
-            degrees_of_freedom: rounds - 1.0,
-        })
-    }
-
     fn find_doubts(&self, row: &Value) -> Vec<Doubt> {
         let audit = &row[OURS];
-        let (partial, bound) = (
-            audit["partial"] == true,
-            audit["client"]["bottleneck"] == true,
-        );
+        let (partial, bound) = (audit["partial"] == true, audit["client_bound"] == true);
         // InferenceX's limits on failed requests: one in 20, and for traces one in 10.
         let one_in = if self.setup.workload.lengths().is_some() {
             20
@@ -207,6 +195,11 @@ impl Point {
             (Doubt::Failed, failed),
             (Doubt::Partial, partial),
             (Doubt::LengthsOff, lengths_off),
+            // A quick replay is too short on purpose, and is labelled already.
+            (
+                Doubt::Invalid,
+                audit["submission_valid"] == false && !self.setup.marks.quick,
+            ),
             (Doubt::ClientBound, bound),
         ]
         .into_iter()
@@ -223,6 +216,17 @@ fn noise_of_steady_state(audit: &Value) -> Option<Noise> {
     Some(Noise {
         relative_error: margin / T_OF_TEN,
         degrees_of_freedom: 9.0,
+    })
+}
+
+/// The load generator gives a median's interval from the order of the requests' figures.
+fn noise_of_median(audit: &Value, name: &str) -> Option<Noise> {
+    const Z: f64 = 1.96;
+    let [low, high] = [0, 1].map(|end| audit["confidence_95"][name][end].positive());
+    let requests = audit["requests"]["sent"].positive()?;
+    Some(Noise {
+        relative_error: (high? / low?).ln() / (2.0 * Z),
+        degrees_of_freedom: (requests - 1.0).max(1.0),
     })
 }
 

@@ -170,6 +170,7 @@ impl Report {
                     .unwrap_or("nothing was generated, or its client rejected it".into()),
                 Doubt::Partial => "the measurement was cut short".into(),
                 Doubt::LengthsOff => "the server did not read or write the tokens asked for, so this is another workload".into(),
+Doubt::Invalid => "the replay was too short, or over 1% of it overflowed the context".into(),
 Doubt::ClientBound => {
                     "the client could not keep up, so this is no measure of the engine".into()
                 }

@@ -113,7 +113,7 @@ fn the_clients_audit_and_its_failures_become_doubts() {
         [Doubt::Partial]
     );
     assert_eq!(
-        doubts("infersweep", json!({"client": {"bottleneck": true}})),
+        doubts("infersweep", json!({"client_bound": true})),
         [Doubt::ClientBound]
     );
 }
