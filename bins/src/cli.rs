@@ -2,11 +2,11 @@
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    bench, changelog, check, compare, eval, matrix, recipe, report, results, run, schema, signoff,
-    sim,
+    bench, changelog, check, compare, completions, eval, init, matrix, recipe, report, results,
+    run, schema, signoff, sim,
 };
 use crate::exit::{self, Outcome};
 
@@ -15,10 +15,11 @@ use crate::exit::{self, Outcome};
 #[command(
     name = "infersweep",
     version,
-    after_help = "Example:\n  infersweep run --project examples/quickstart\n\n\
+    after_help = "Example:\n  infersweep init demo && infersweep run --project demo\n\n\
         Exit status: 0 fine, 1 the thing examined failed, 2 the command could not do its work."
 )]
 enum Everything {
+    Init(init::Args),
     Run(Box<run::Args>),
     Status(run::manage::StatusArgs),
     Resume(run::manage::ResumeArgs),
@@ -35,6 +36,7 @@ enum Everything {
     Compare(compare::Args),
     Sim(Box<sim::Args>),
     Schema(schema::Args),
+    Completions(completions::Args),
 }
 
 #[derive(Subcommand)]
@@ -82,9 +84,15 @@ struct OnlySim {
     args: sim::Args,
 }
 
+/// The commands and flags of `infersweep`, for tools that describe them.
+pub fn command_line() -> clap::Command {
+    Everything::command()
+}
+
 /// Runs `infersweep`, which has every command.
 pub fn infersweep() -> ExitCode {
     exit::status(match Everything::parse() {
+        Everything::Init(args) => init::run(args),
         Everything::Run(args) => run::run(*args),
         Everything::Status(args) => run::manage::status(args),
         Everything::Resume(args) => run::manage::resume(args),
@@ -99,6 +107,7 @@ pub fn infersweep() -> ExitCode {
         Everything::Compare(args) => compare::run(args),
         Everything::Sim(args) => sim::run(*args),
         Everything::Schema(args) => schema::run(args),
+        Everything::Completions(args) => completions::run(args, Everything::command()),
     })
 }
 

@@ -1,0 +1,108 @@
+//! `infersweep init`.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use infersweep_config_model::cluster::Cluster;
+use infersweep_config_model::{Settings, recipe, schema};
+use infersweep_source::Tree;
+use schemars::schema_for;
+
+use crate::exit::{Outcome, Verdict};
+use crate::terminal;
+
+macro_rules! templates {
+    ($($path:literal,)*) => {
+        &[$(($path, include_str!(concat!("template/", $path)))),*]
+    };
+}
+
+/// A test holds the configs and recipes equal to those of `examples/quickstart`.
+const TEMPLATES: &[(&str, &str)] = templates![
+    "infersweep.yaml",
+    "configs/master.yaml",
+    "recipes/demo/aggregated.yaml",
+    "recipes/demo/disaggregated.yaml",
+    "clusters/example.yaml",
+];
+
+/// Write a small project that runs on the simulator. No file is ever overwritten
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  infersweep init demo && infersweep run --project demo")]
+pub struct Args {
+    /// The project's folder, which is made if it is missing
+    #[arg(value_name = "DIR", default_value = ".")]
+    folder: PathBuf,
+}
+
+pub fn run(Args { folder }: Args) -> Outcome {
+    let elsewhere = "name a new folder, as in `infersweep init demo`";
+    if has_inferencex_layout(&folder) {
+        // The demo's project file would hide the configs that are there.
+        bail!(
+            "{} is a project already, and needs no `init`; for a demo, {elsewhere}",
+            folder.display()
+        );
+    }
+    let mut files = files(&folder)?;
+    // What is already right stays, so that an interrupted `init` can be run again.
+    files.retain(|(path, text)| !holds(path, text));
+    let taken: Vec<_> = files
+        .iter()
+        .filter(|(path, _)| path.symlink_metadata().is_ok())
+        .map(|(path, _)| path.display().to_string())
+        .collect();
+    if !taken.is_empty() {
+        bail!(
+            "nothing was written, because it would overwrite {}; {elsewhere}",
+            taken.join(", ")
+        );
+    }
+    for (path, text) in &files {
+        create(path, text)
+            .with_context(|| format!("cannot write {}; name another folder", path.display()))?;
+        terminal::print(path.to_string_lossy())?;
+    }
+    terminal::note(format_args!(
+        "The project is ready. Run it with:\n  infersweep run --project {}",
+        infersweep_slurm::quote(&folder.to_string_lossy())
+    ));
+    Ok(Verdict::Fine)
+}
+
+fn has_inferencex_layout(folder: &Path) -> bool {
+    Settings::find(&Tree::folder(folder)).is_ok_and(|(tree, found)| tree.is_file(&found.runners))
+}
+
+/// The templates, and the schemas that their first lines point editors to.
+fn files(folder: &Path) -> anyhow::Result<Vec<(PathBuf, String)>> {
+    let mut files: Vec<_> = TEMPLATES
+        .iter()
+        .map(|&(path, text)| (folder.join(path), text.to_owned()))
+        .collect();
+    for (name, schema) in [
+        ("project", schema::project()),
+        ("master", schema::master()),
+        ("recipe", recipe::json_schema()),
+        ("cluster", schema_for!(Cluster)),
+    ] {
+        let text = serde_json::to_string_pretty(&schema)? + "\n";
+        files.push((folder.join(format!("schemas/{name}.json")), text));
+    }
+    Ok(files)
+}
+
+fn holds(path: &Path, text: &str) -> bool {
+    path.metadata()
+        .is_ok_and(|it| it.len() == text.len() as u64)
+        && fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes())
+}
+
+/// Writes a new file whole, or leaves none.
+fn create(path: &Path, text: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let written = File::create_new(path)?.write_all(text.as_bytes());
+    written.inspect_err(|_| _ = fs::remove_file(path))
+}
