@@ -15,6 +15,7 @@ mod boundaries;
 mod changelog;
 mod check;
 mod eval;
+mod init;
 mod matrix;
 mod recipe;
 mod report;

@@ -8,7 +8,7 @@ recipes: [recipes] # how to start the engines
 # delete everything from here to `limit`.
 simulate: true
 simulator:
-  speed: 7
+  speed: 5
 evals:
   # A simulated eval asks made-up sums, and a real one GSM8K's 1,319 questions.
   limit: 20

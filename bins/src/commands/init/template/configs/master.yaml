@@ -17,7 +17,7 @@ demo-aggregated:
       - isl: 8192 # tokens in a prompt
         osl: 1024 # tokens in a reply
         search-space: # one entry for each topology
-          - conc-list: [1, 4, 8] # requests in flight: each number is a point on the curve
+          - conc-list: [1, 4, 12] # requests in flight: each number is a point on the curve
             srt-recipe: aggregated.yaml
             num-nodes: 1
             worker: { num-worker: 1, tp: 4, ep: 1, dp-attn: false } # as in the recipe
@@ -39,11 +39,11 @@ demo-disaggregated:
       - isl: 8192
         osl: 1024
         search-space:
-          - conc-list: [4, 8]
+          - conc-list: [4, 12]
             srt-recipe: disaggregated.yaml:base # FILE:VARIANT
             prefill: { num-worker: 1, tp: 4, ep: 1, dp-attn: false }
             decode: { num-worker: 1, tp: 4, ep: 1, dp-attn: false }
-          - conc-list: [32, 64, 128]
+          - conc-list: [32, 128, 384]
             srt-recipe: disaggregated.yaml:override_wide
             prefill: { num-worker: 2, tp: 4, ep: 1, dp-attn: false }
             decode: { num-worker: 1, tp: 8, ep: 8, dp-attn: true }

@@ -16,10 +16,10 @@ roles:
     args: # the engine's own flags, without their dashes
       tensor-parallel-size: 4
       context-length: 9472 # at least a prompt and its reply
-      stream-interval: 10
+      stream-interval: 50
 benchmark:
   type: sa-bench
   # Requests and warm-ups for each concurrency slot. Delete both for a real measurement: the
   # defaults are 10 and 2.
-  num_prompts_mult: 2
+  num_prompts_mult: 1
   num_warmup_mult: 0

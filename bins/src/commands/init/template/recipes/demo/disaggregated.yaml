@@ -17,7 +17,7 @@ base:
       args: &args
         tensor-parallel-size: 4
         context-length: 9472
-        stream-interval: 10
+        stream-interval: 50
         disaggregation-transfer-backend: nixl
     decode: # writes replies
       nodes: 1
@@ -26,7 +26,7 @@ base:
       args: *args # the same as prefill's
   benchmark:
     type: sa-bench
-    num_prompts_mult: 2
+    num_prompts_mult: 1
     num_warmup_mult: 0
 
 # A variant says only what differs from `base`. To see the whole of it:
