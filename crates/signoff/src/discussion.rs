@@ -1,0 +1,158 @@
+//! What people wrote on the pull request: the sign-off, and commands.
+
+use std::collections::BTreeSet;
+
+use crate::evidence::{Comment, Facts};
+
+/// How the reviewer's checklist starts.
+pub(crate) const PHRASE: &str = "As a PR reviewer and CODEOWNER";
+pub(crate) const REUSE: &str = "/reuse-sweep-run";
+/// Followed by the head's commit and the numbers of the checks that a person has judged.
+pub(crate) const ACCEPT: &str = "/signoff-accept";
+
+const RECIPE_REPOSITORIES: [&str; 2] = ["vllm-project/recipes", "sgl-project/sglang"];
+const RECIPE_SITES: [&str; 2] = ["recipes.vllm.ai/", "docs.sglang.io/cookbook/"];
+
+/// A reviewer's filled-in checklist.
+pub(crate) struct SignOff<'a> {
+    pub author: &'a str,
+    pub text: &'a str,
+}
+
+/// A link to where a recipe is documented.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RecipeLink<'a> {
+    Pull {
+        repository: &'static str,
+        number: u32,
+    },
+    Page(&'a str),
+}
+
+/// The newest sign-off. One that is quoted, dismissed or by a bot is none.
+pub(crate) fn sign_off(facts: &Facts) -> Option<SignOff<'_>> {
+    let signs = |comment: &&Comment| {
+        let starts = |line: &str| line.trim_start_matches([' ', '#', '*']).starts_with(PHRASE);
+        comment.user.as_ref().is_some_and(|user| !user.is_bot())
+            && !matches!(comment.state.as_deref(), Some("DISMISSED" | "PENDING"))
+            && comment.text().lines().any(starts)
+    };
+    let newest = newest(facts.comments.iter().chain(&facts.reviews).filter(signs))?;
+    Some(SignOff {
+        author: newest.author(),
+        text: newest.text(),
+    })
+}
+
+fn newest<'a>(comments: impl Iterator<Item = &'a Comment>) -> Option<&'a Comment> {
+    comments.max_by_key(|comment| (comment.created_at, comment.id))
+}
+
+impl<'a> SignOff<'a> {
+    /// The lines of its "Additional detail section" that the reviewer wrote.
+    pub fn details(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        let bare = |line: &str| line.trim_matches([' ', '#', '*', '-', ':']).to_lowercase();
+        let lines = self.text.lines().map(str::trim);
+        let section = lines.skip_while(move |line| !bare(line).starts_with("additional detail"));
+        section.filter(move |line| {
+            let line = bare(line);
+            let template = [
+                "",
+                "additional detail section",
+                "insert any additional info here",
+            ];
+            !template.contains(&&*line) && !line.starts_with("signed:")
+        })
+    }
+
+    /// The first line of the details that has one of `words`.
+    pub fn detail_about(&self, words: &[&str]) -> Option<&'a str> {
+        (self.details()).find(|line| words.iter().any(|word| line.to_lowercase().contains(word)))
+    }
+
+    /// The links in the details that lead to vLLM's recipes or SGLang's cookbook.
+    pub fn recipe_links(&self) -> BTreeSet<RecipeLink<'a>> {
+        let ends_url = |c: char| c.is_whitespace() || "()[]<>`\",".contains(c);
+        let words = self.details().flat_map(|line| line.split(ends_url));
+        words.filter_map(recipe_link).collect()
+    }
+}
+
+fn recipe_link(word: &str) -> Option<RecipeLink<'_>> {
+    let word = word.trim_end_matches(['.', ';', ':']);
+    let lower = word.to_lowercase();
+    let bare = lower.strip_prefix("https://").unwrap_or(&lower);
+    let names_a_page = |site| {
+        bare.strip_prefix(site)
+            .is_some_and(|page| !matches!(page, "" | "intro"))
+    };
+    if RECIPE_SITES.into_iter().any(names_a_page) {
+        return Some(RecipeLink::Page(word));
+    }
+    RECIPE_REPOSITORIES.into_iter().find_map(|repository| {
+        let rest = bare
+            .strip_prefix("github.com/")
+            .unwrap_or(bare)
+            .strip_prefix(repository)?;
+        let rest = rest.strip_prefix("/pull/").or(rest.strip_prefix('#'))?;
+        let number = rest.split(['/', '#', '?']).next()?.parse().ok()?;
+        Some(RecipeLink::Pull { repository, number })
+    })
+}
+
+/// A `/reuse-sweep-run` comment.
+pub(crate) struct Reuse<'a> {
+    pub comment: &'a Comment,
+    pub run: Option<u64>,
+}
+
+/// The words after `command` on each line that starts with it.
+fn arguments<'a>(comment: &'a Comment, command: &'a str) -> impl Iterator<Item = Vec<&'a str>> {
+    comment.text().lines().filter_map(move |line| {
+        let mut words = line.split_whitespace();
+        (words.next() == Some(command)).then(|| words.collect())
+    })
+}
+
+/// Every comment with the command, by whomever.
+pub(crate) fn reuse_commands(facts: &Facts) -> impl Iterator<Item = Reuse<'_>> {
+    facts.comments.iter().filter_map(|comment| {
+        let runs = arguments(comment, REUSE).filter_map(|words| match words[..] {
+            [] => Some(None),
+            [id] => id.parse().ok().map(Some),
+            _ => None,
+        });
+        Some(Reuse {
+            comment,
+            run: runs.last()?,
+        })
+    })
+}
+
+/// The command that a merge would obey: a maintainer's newest.
+pub(crate) fn reuse(facts: &Facts) -> Option<Reuse<'_>> {
+    let authorized = reuse_commands(facts).filter(|reuse| reuse.comment.is_by_maintainer());
+    authorized.max_by_key(|reuse| (reuse.comment.created_at, reuse.comment.id))
+}
+
+/// A maintainer, other than the pull request's author, who has accepted check `number` at the head.
+pub(crate) fn accepted_by(facts: &Facts, number: u8) -> Option<&str> {
+    let author = facts.pull.user.as_ref().map(|user| user.login.as_str());
+    let accepts = |words: Vec<&str>| match &words[..] {
+        [commit, numbers @ ..] => {
+            commit.len() >= 7
+                && facts.pull.head.sha.as_str().starts_with(commit)
+                && numbers
+                    .iter()
+                    .any(|word| word.trim_end_matches(',').parse() == Ok(number))
+        }
+        [] => false,
+    };
+    let accepting = facts.comments.iter().filter(|comment| {
+        comment.is_by_maintainer()
+            && comment.user.as_ref().is_some_and(|user| !user.is_bot())
+            && Some(comment.author()) != author
+            && arguments(comment, ACCEPT).any(accepts)
+    });
+    newest(accepting).map(Comment::author)
+}

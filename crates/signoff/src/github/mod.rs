@@ -1,0 +1,137 @@
+//! GitHub's REST API.
+
+mod gather;
+mod http;
+mod unpack;
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde_json::json;
+
+pub use gather::Gather;
+pub use http::ApiError;
+
+use self::http::{Http, Method};
+use crate::evidence::{Comment, User};
+use crate::verdict::{MARKER, Verdict};
+
+/// A repository on GitHub: `owner/name`.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct RepositoryName(String);
+
+/// Text that is neither `owner/name` nor the URL of a repository.
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a repository; write it as OWNER/NAME")]
+pub struct NotARepository(String);
+
+impl FromStr for RepositoryName {
+    type Err = NotARepository;
+
+    /// Takes `owner/name`, or a repository's URL.
+    fn from_str(text: &str) -> Result<Self, NotARepository> {
+        let path = match text.trim().split_once("://") {
+            Some((_, rest)) => rest.split_once('/').unwrap_or_default().1,
+            None => text.trim(),
+        };
+        let path = path.trim_end_matches('/').trim_end_matches(".git");
+        match path.split_once('/') {
+            Some((owner, name)) if is_name(owner) && is_name(name) => Ok(Self(path.to_owned())),
+            _ => Err(NotARepository(text.to_owned())),
+        }
+    }
+}
+
+impl TryFrom<String> for RepositoryName {
+    type Error = NotARepository;
+
+    fn try_from(text: String) -> Result<Self, NotARepository> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for RepositoryName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Whether `text` can be one segment of a URL as it is.
+fn is_name(text: &str) -> bool {
+    let fine = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    text.chars().all(fine) && text.chars().any(|c| c != '.')
+}
+
+/// A client for one repository.
+pub struct GitHub {
+    http: Http,
+    repository: RepositoryName,
+}
+
+/// What [`GitHub::post`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Posted {
+    /// There was no verdict yet.
+    Created,
+    /// The earlier verdict was replaced.
+    Updated,
+    /// The earlier verdict says the same.
+    Unchanged,
+}
+
+impl GitHub {
+    /// The API of github.com.
+    pub const API: &str = "https://api.github.com";
+
+    /// A client of the API at `api_url`. The token goes to that address alone.
+    pub fn new(api_url: &str, repository: RepositoryName, token: Option<&str>) -> Self {
+        let http = Http::new(api_url, token);
+        Self { http, repository }
+    }
+
+    /// How long to wait, at most, for a rate limit to pass. The default is five minutes.
+    #[must_use]
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.http.patience = patience;
+        self
+    }
+
+    /// Calls `report` with a line about each step and each wait.
+    #[must_use]
+    pub fn on_progress(mut self, report: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.http.report = Box::new(report);
+        self
+    }
+
+    fn path(&self, rest: impl fmt::Display) -> String {
+        format!("/repos/{}/{rest}", self.repository)
+    }
+
+    /// Posts the verdict on its pull request, in place of the one that this account posted before.
+    pub fn post(&self, verdict: &Verdict) -> Result<Posted, ApiError> {
+        // The token of a workflow belongs to no user, and writes as a bot.
+        let me: Option<User> = self.http.get_if_visible("/user")?;
+        let path = self.path(format_args!("issues/{}/comments", verdict.pull_request));
+        let comments: Vec<Comment> = self.http.list(&path, None)?;
+        let is_mine = |author: &User| match &me {
+            Some(me) => me.login == author.login,
+            None => author.is_bot(),
+        };
+        let earlier = comments.iter().find(|comment| {
+            comment.text().starts_with(MARKER) && comment.user.as_ref().is_some_and(is_mine)
+        });
+        let text = verdict.markdown();
+        let (method, path, posted) = match earlier {
+            Some(comment) if comment.text().trim() == text.trim() => return Ok(Posted::Unchanged),
+            Some(comment) => {
+                let path = self.path(format_args!("issues/comments/{}", comment.id));
+                (Method::PATCH, path, Posted::Updated)
+            }
+            None => (Method::POST, path, Posted::Created),
+        };
+        self.http.send(method, &path, &json!({ "body": text }))?;
+        Ok(posted)
+    }
+}

@@ -1,0 +1,138 @@
+//! The results that a run uploaded, and the planned jobs that they belong to.
+
+use std::collections::HashSet;
+
+use infersweep_matrix::Job;
+use infersweep_results::{EvalRow, Layout, Marks, Point, Record, Setup, Workload};
+use infersweep_source::Tree;
+
+use crate::evidence::{Evidence, Run};
+
+#[derive(Default)]
+pub(super) struct Results {
+    pub points: Vec<Point>,
+    pub evals: Vec<EvalRow>,
+    /// Artifacts that have expired, or can't be read.
+    pub lost: Vec<String>,
+}
+
+impl Results {
+    pub fn of(evidence: &Evidence, run: &Run) -> Self {
+        let mut results = Self::default();
+        // An agentic point can be both in its own artifact and in the collected one.
+        let mut seen = HashSet::new();
+        for artifact in run.artifacts {
+            let (name, folder) = (&artifact.name, evidence.artifact_folder(artifact));
+            if artifact.expired {
+                results
+                    .lost
+                    .push(format!("the artifact `{name}` has expired"));
+                continue;
+            }
+            for file in Tree::folder(&folder).files("").unwrap_or_default() {
+                let path = folder.join(&file);
+                let read = match file.rsplit('/').next().unwrap_or_default() {
+                    file if file.starts_with("agg_eval_") => EvalRow::read_all(&path).map(|rows| {
+                        let new = |row: &EvalRow| seen.insert(format!("{row:?}"));
+                        results.evals.extend(rows.into_iter().filter(new));
+                    }),
+                    file if file == "agg_bmk.json" || name.starts_with("bmk_agentic_") => {
+                        Record::read_all(&path).map(|records| {
+                            let new = records
+                                .iter()
+                                .filter(|it| seen.insert(it.json().to_string()));
+                            results
+                                .points
+                                .extend(new.map(|record| record.point().clone()));
+                        })
+                    }
+                    _ => Ok(()),
+                };
+                (results.lost).extend(read.err().map(|error| format!("`{name}`: {error}")));
+            }
+        }
+        results
+    }
+}
+
+/// A job as its results will describe it.
+pub(super) struct Expected(pub Setup);
+
+impl Expected {
+    pub fn of(job: &Job) -> Self {
+        Self(Setup::of_job(job, None, Marks::default()))
+    }
+
+    /// The image and the checkpoint are left out, so that a wrong one can be named as such.
+    pub fn describes(&self, point: &Point) -> bool {
+        let (planned, ran) = (&self.0, &point.setup);
+        let offloading = |setup: &Setup| match &setup.workload {
+            Workload::Agentic { kv_offloading, .. } => Some(kv_offloading.clone()),
+            _ => None,
+        };
+        let labels = [
+            &ran.model_prefix,
+            &ran.precision,
+            &ran.framework,
+            &ran.hardware,
+            &ran.spec_decoding,
+        ];
+        self.has(labels, ran.config.as_ref(), &ran.layout)
+            && planned.workload.lengths() == ran.workload.lengths()
+            && offloading(planned) == offloading(ran)
+    }
+
+    pub fn describes_eval(&self, row: &EvalRow) -> bool {
+        let labels = [
+            &row.model_prefix,
+            &row.precision,
+            &row.framework,
+            &row.hw,
+            &row.spec_decoding,
+        ];
+        self.has(labels, row.origin.config.as_ref(), &row.layout())
+            && self.0.workload.lengths().unwrap_or_default() == (row.isl, row.osl)
+    }
+
+    fn has(&self, labels: [&String; 5], config: Option<&String>, layout: &Layout) -> bool {
+        let it = &self.0;
+        let own = [
+            &it.model_prefix,
+            &it.precision,
+            &it.framework,
+            &it.hardware,
+            &it.spec_decoding,
+        ];
+        own.iter()
+            .zip(labels)
+            .all(|(a, b)| a.eq_ignore_ascii_case(b))
+            && config.is_none_or(|key| Some(key) == it.config.as_ref())
+            && shape(&it.layout) == shape(layout)
+    }
+}
+
+/// What every version of InferenceX's result files says of the workers.
+fn shape(layout: &Layout) -> Vec<(Option<u32>, u32, u32, bool)> {
+    let counted = matches!(layout, Layout::Multi { .. });
+    let pools = layout.pools().map(|pool| {
+        let sizes = pool.parallelism;
+        (
+            counted.then_some(pool.workers),
+            sizes.tp,
+            sizes.ep.max(1),
+            sizes.dp_attention,
+        )
+    });
+    pools.collect()
+}
+
+/// One point of a job, in words.
+pub(super) fn name(job: &Job, concurrency: u32) -> String {
+    let Job {
+        config,
+        topology,
+        workload,
+        ..
+    } = job;
+    format!("`{config}` {topology}, {workload}, concurrency {concurrency}")
+}

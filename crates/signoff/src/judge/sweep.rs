@@ -1,0 +1,206 @@
+//! Check 1: every planned job ran green, on a commit whose jobs and recipes are the head's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use infersweep_changelog::{Plan, affected};
+use infersweep_matrix::Job;
+use infersweep_results::Point;
+
+use super::edits::{Edit, is_code};
+use super::results::{self, Expected, Results};
+use super::{Case, Outcome, cite, count, listed};
+use crate::discussion::{self, REUSE};
+use crate::error::Error;
+use crate::evidence::{Lane, Run};
+use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
+
+pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, Error> {
+    let plan = match &case.plan {
+        Err(findings) => {
+            let errors = findings.iter().filter(|found| found.is_error()).map(cite);
+            return Ok(Fail
+                .because("no sweep can be planned for this change")
+                .with(errors));
+        }
+        Ok(Some(plan)) if !case.runs_nothing() => plan,
+        Ok(_) => return Ok(without_a_plan(case)),
+    };
+    let Some((run, results)) = case.run.as_ref().zip(results) else {
+        let pinned = discussion::reuse(case.facts).and_then(|reuse| reuse.run);
+        return Ok(Fail.because(match pinned {
+            Some(id) => format!(
+                "run {id}, which `{REUSE}` names, is no sweep of a commit in this pull request"
+            ),
+            None => "no sweep has run on any commit in this pull request".to_owned(),
+        }));
+    };
+    let (id, commit) = (run.id, run.commit.short());
+
+    let drift = drift(case, plan, run)?;
+    if !drift.is_empty() {
+        let reason =
+            format!("the head's jobs or recipes are not those that run {id} swept at `{commit}`");
+        return Ok(Fail.because(reason).with(drift));
+    }
+    let mut faults = jobs_not_green(plan, run);
+    let (missing, doubts) = points(&plan.benchmarks, &results.points);
+    if !missing.is_empty() && !results.lost.is_empty() {
+        faults.extend(results.lost.clone());
+    }
+    faults.extend(missing);
+    if !faults.is_empty() {
+        let reason = format!("run {id} at `{commit}` is not the whole planned sweep, green");
+        return Ok(Fail.because(reason).with(faults));
+    }
+
+    let head = &case.facts.pull.head.sha;
+    let edit = |commit, path| Edit::of(case.evidence, commit, path);
+    let code = case.facts.paths().filter(|path| is_code(path));
+    let edited = code.filter(|path| edit(run.commit, path) != edit(head, path));
+    let mut doubts = doubts;
+    doubts
+        .extend(edited.map(|path| format!("the pull request has edited `{path}` since the sweep")));
+
+    let points = plan.benchmarks.iter().map(|job| job.concurrencies.len());
+    let mut reason = format!(
+        "run {id} at `{commit}` is green for the whole plan: {} ({}) and {}",
+        count(plan.benchmarks.len(), "job"),
+        count(points.sum(), "point"),
+        count(plan.evals.len(), "eval")
+    );
+    if run.commit != head {
+        reason += "; the head has the same jobs and recipes, so it can be reused";
+    }
+    Ok(match doubts.is_empty() {
+        true => Pass.because(reason),
+        false => NeedsReview
+            .because(reason + ", but do its numbers stand?")
+            .with(doubts),
+    })
+}
+
+fn without_a_plan(case: &Case) -> Outcome {
+    let code: Vec<_> = case.facts.paths().filter(|path| is_code(path)).collect();
+    if !case.submitted.is_empty() {
+        let reason = "configs change, but the changelog asks for no sweep";
+        Fail.because(reason).with([listed(&case.submitted)])
+    } else if code.is_empty() {
+        NotApplicable.because("nothing that is measured changes")
+    } else {
+        let reason = "the changelog asks for no sweep; can these files change a measurement?";
+        NeedsReview.because(reason).with([listed(code)])
+    }
+}
+
+/// How the planned configs have changed since they were swept.
+fn drift(case: &Case, plan: &Plan, run: &Run) -> Result<Vec<String>, Error> {
+    if *run.commit == case.facts.pull.head.sha {
+        return Ok(Vec::new());
+    }
+    let swept = case
+        .head
+        .with_tree(case.evidence.project_tree(run.commit))?;
+    let jobs = plan.benchmarks.iter().chain(&plan.evals);
+    let planned: BTreeSet<_> = jobs
+        .map(|job| (&job.config, job.workload.scenario_type()))
+        .collect();
+    let mut drift = Vec::new();
+    for config in affected(&swept, &case.head)? {
+        if config
+            .scenarios
+            .iter()
+            .any(|&kind| planned.contains(&(&config.key, kind)))
+        {
+            let differences = config.differences.iter();
+            drift.extend(
+                differences.map(|what| format!("`{}` since the sweep: {what}", config.key)),
+            );
+        }
+    }
+    Ok(drift)
+}
+
+fn jobs_not_green(plan: &Plan, run: &Run) -> Vec<String> {
+    let red = run.not_green().into_iter();
+    let mut faults: Vec<_> =
+        (red.map(|check| format!("{}: `{}`", check.outcome(), check.name))).collect();
+    let mut planned: BTreeMap<Lane, usize> = BTreeMap::new();
+    for job in plan
+        .benchmarks
+        .iter()
+        .chain(&plan.evals)
+        .filter(|_| run.has_lanes())
+    {
+        *planned.entry(Lane::of_job(job)).or_default() += 1;
+    }
+    for (lane, jobs) in planned {
+        let in_lane = run
+            .checks
+            .iter()
+            .filter(|check| Lane::of_check(check) == Some(lane));
+        let green = in_lane.filter(|check| check.is_green()).count();
+        if green < jobs {
+            faults.push(format!(
+                "{green} of {} ran green",
+                count(jobs, &format!("{lane} job"))
+            ));
+        }
+    }
+    faults
+}
+
+/// What is wrong with the planned points, and what is doubtful. No result counts for two.
+fn points(jobs: &[Job], measured: &[Point]) -> (Vec<String>, Vec<String>) {
+    let mut unused: Vec<_> = measured.iter().collect();
+    let (mut faults, mut doubts) = (Vec::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    for job in jobs {
+        let expected = Expected::of(job);
+        let fault = |point: &Point| {
+            let (planned, ran) = (&expected.0, &point.setup);
+            let fault = match ran.marks.label() {
+                Some(marks) => format!("is a {marks} result"),
+                None if ran.image != planned.image => {
+                    format!("ran on `{}`, not `{}`", ran.image, planned.image)
+                }
+                None if ran.model != planned.model => {
+                    format!("served `{}`, not `{}`", ran.model, planned.model)
+                }
+                None if !point.is_usable() || point.throughput.is_none_or(|it| it <= 0.0) => {
+                    "failed, or was cut short".to_owned()
+                }
+                None => return None,
+            };
+            Some(fault)
+        };
+        for &concurrency in &job.concurrencies {
+            // Overlapping ranges plan one point twice, and check 14 says so.
+            if !seen.insert((expected.0.recipe_fingerprint.clone(), concurrency)) {
+                continue;
+            }
+            let name = results::name(job, concurrency);
+            let fits = |point: &Point| point.conc == concurrency && expected.describes(point);
+            let fitting = unused.iter().enumerate().filter(|(_, point)| fits(point));
+            let best = fitting.min_by_key(|(_, point)| fault(point).is_some());
+            let Some(point) = best
+                .map(|(index, _)| index)
+                .map(|index| unused.remove(index))
+            else {
+                faults.push(format!("{name} has no result"));
+                continue;
+            };
+            faults.extend(fault(point).map(|fault| format!("{name} {fault}")));
+            doubts.extend(
+                point
+                    .doubts
+                    .iter()
+                    .map(|doubt| format!("{name} is {}", doubt.label())),
+            );
+        }
+    }
+    // A merge publishes every result of the run, planned or not.
+    if let Some(marks) = unused.iter().find_map(|point| point.setup.marks.label()) {
+        faults.push(format!("the run also holds {marks} results"));
+    }
+    (faults, doubts)
+}
