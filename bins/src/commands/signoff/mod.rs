@@ -1,11 +1,107 @@
 //! `infersweep signoff`.
 
-use crate::exit::Outcome;
+use std::path::PathBuf;
 
-/// Not built yet.
+use anyhow::Context;
+use infersweep_config_model::Settings;
+use infersweep_signoff::{Evidence, Gather, GitHub, Posted, RepositoryName, judge};
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::project::ProjectArgs;
+use crate::exit::{Outcome, Verdict};
+use crate::terminal;
+
+/// Gathers a pull request's evidence from GitHub, and judges whether it may be merged.
+///
+/// The token is GITHUB_TOKEN, or GH_TOKEN. Exits 1 if a check fails or still needs review.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(
+    group = clap::ArgGroup::new("source").required(true),
+    after_help = "Example:\n  infersweep signoff --pr 2238 --out evidence --post\n  \
+        infersweep signoff --evidence evidence"
+)]
+pub struct Args {
+    /// The pull request to gather the evidence of
+    #[arg(long, value_name = "N", group = "source")]
+    pr: Option<u32>,
+    /// Judge a folder that was gathered earlier, with no network
+    #[arg(long, value_name = "DIR", group = "source")]
+    evidence: Option<PathBuf>,
+    /// A new folder to keep the evidence in [default: a temporary one]
+    #[arg(long, value_name = "DIR", conflicts_with = "evidence")]
+    out: Option<PathBuf>,
+    /// The day of the review [default: today, in UTC]
+    #[arg(long, value_name = "YYYY-MM-DD", conflicts_with = "evidence")]
+    date: Option<Date>,
+    /// The repository [default: the project's `repository`]
+    #[arg(long, value_name = "OWNER/NAME", env = "GITHUB_REPOSITORY")]
+    repo: Option<RepositoryName>,
+    /// GitHub's API
+    #[arg(long, value_name = "URL", env = "GITHUB_API_URL", default_value = GitHub::API)]
+    api_url: String,
+    /// Post the verdict on the pull request, or update the one posted before
+    #[arg(long)]
+    post: bool,
+    /// How to print the verdict
+    #[arg(long, value_enum, default_value_t = Format::Markdown)]
+    format: Format,
+    #[command(flatten)]
+    project: ProjectArgs,
+}
 
-pub fn run(_: Args) -> Outcome {
-    anyhow::bail!("`signoff` is not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Markdown,
+    Json,
+}
+
+impl Args {
+    fn github(&self, repository: RepositoryName) -> GitHub {
+        let tokens = ["GITHUB_TOKEN", "GH_TOKEN"].map(|name| std::env::var(name).ok());
+        let token = tokens.into_iter().flatten().find(|token| !token.is_empty());
+        GitHub::new(&self.api_url, repository, token.as_deref())
+            .on_progress(|line| terminal::note(line))
+    }
+
+    fn gather(&self, pull_request: u32) -> anyhow::Result<Evidence> {
+        let repository = match &self.repo {
+            Some(repository) => repository.clone(),
+            None => Settings::find(&self.project.tree())?.1.repository.parse()?,
+        };
+        let dir = self.project.project.canonicalize();
+        let dir = dir.with_context(|| format!("cannot open {}", self.project.project.display()))?;
+        let clone = dir.ancestors().find(|folder| folder.join(".git").exists());
+        let within = clone.and_then(|top| dir.strip_prefix(top).ok()?.to_str());
+        let today = || jiff::Timestamp::now().to_zoned(TimeZone::UTC).date();
+        Ok(self.github(repository).gather(&Gather {
+            pull_request,
+            folder: self.out.as_deref(),
+            project: within.unwrap_or_default(),
+            clone,
+            date: self.date.unwrap_or_else(today),
+        })?)
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let evidence = match &args.evidence {
+        Some(folder) => Evidence::open(folder)?,
+        None => args.gather(args.pr.context("give --pr or --evidence")?)?,
+    };
+    let verdict = judge(&evidence, &args.project.allow)?;
+    terminal::print(match args.format {
+        Format::Markdown => verdict.markdown(),
+        Format::Json => serde_json::to_string_pretty(&verdict)?,
+    })?;
+    if args.post {
+        terminal::note(
+            match args.github(evidence.repository().clone()).post(&verdict)? {
+                Posted::Created => "Posted the verdict.",
+                Posted::Updated => "Updated the verdict that was posted before.",
+                Posted::Unchanged => "The verdict that was posted before still stands.",
+            },
+        );
+    }
+    Ok(Verdict::passed(verdict.passed()))
 }

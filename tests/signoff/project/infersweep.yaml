@@ -1,0 +1,1 @@
+repository: https://git.example/acme/bench

@@ -1,0 +1,193 @@
+//! Checks 1 and 2.
+
+use serde_json::json;
+
+use super::pull::Sweep;
+use super::{CHANGELOG, MASTER, RECIPE, image_bump, ready};
+use crate::support::{self, Ran};
+
+type Damage = fn(&mut Sweep);
+
+#[test]
+fn every_planned_job_must_have_run_green_and_for_real() {
+    let mut pull = ready(image_bump());
+    let cases: [(Damage, &str); 10] = [
+        (
+            |run| run.jobs[3].1 = "failure",
+            "failure: `multi-node 8k1k / job 0`",
+        ),
+        (
+            |run| run.jobs[2].1 = "skipped",
+            "0 of 1 multi-node eval job ran green",
+        ),
+        (
+            |run| drop(run.points.pop()),
+            "concurrency 256 has no result",
+        ),
+        (
+            |run| run.points[1] = run.points[0].clone(),
+            "concurrency 256 has no result",
+        ),
+        (
+            |run| run.points[0]["decode_tp"] = json!(4),
+            "concurrency 64 has no result",
+        ),
+        (
+            |run| run.points[0]["simulated"] = json!(true),
+            "is a simulated result",
+        ),
+        (
+            |run| run.points[0]["quick"] = json!(true),
+            "is a quick result",
+        ),
+        (
+            |run| {
+                run.points
+                    .iter_mut()
+                    .for_each(|point| point["image"] = json!("old"))
+            },
+            "ran on `old`",
+        ),
+        (
+            |run| run.points[0]["model"] = json!("other"),
+            "served `other`",
+        ),
+        (|run| run.points[0]["tput_per_gpu"] = json!(0), "failed"),
+    ];
+    for (damage, cause) in cases {
+        pull.sweeps.clear();
+        pull.sweep(500, 0);
+        damage(&mut pull.sweeps[0]);
+        // An eval is taken to have run on the image of the throughput results beside it.
+        let failing: &[_] = if cause.contains("`old`") {
+            &[1, 2]
+        } else {
+            &[1]
+        };
+        pull.verdict().is(failing, &[]).says(1, cause);
+    }
+}
+
+#[test]
+fn every_planned_eval_must_reach_the_bar_on_the_whole_set() {
+    let pull = image_bump();
+    pull.edit("utils/evals/thresholds.yaml", "0.94", "0.50");
+    let mut pull = ready(pull);
+    let cases: [(Damage, &str); 6] = [
+        (|run| run.evals.clear(), "has no eval result"),
+        (
+            |run| run.evals[0]["em_strict"] = json!(0.939),
+            "scored 0.9390, and needs 0.94",
+        ),
+        (|run| run.evals[0]["n_eff"] = json!(20), "covers 20 of 1319"),
+        (
+            |run| run.evals[0]["simulated"] = json!(true),
+            "is a simulated result",
+        ),
+        (|run| run.evals[0]["conc"] = json!(1), "has no eval result"),
+        (
+            |run| {
+                run.evals.push(run.evals[0].clone());
+                run.evals[1]["em_flexible"] = json!(0.2);
+            },
+            "scored 0.2000",
+        ),
+    ];
+    for (damage, cause) in cases {
+        pull.sweeps.clear();
+        pull.sweep(500, 0);
+        damage(&mut pull.sweeps[0]);
+        pull.verdict().is(&[2], &[]).says(2, cause);
+    }
+}
+
+#[test]
+fn the_run_that_counts_is_the_one_that_a_merge_would_take() {
+    let mut pull = ready(image_bump());
+    // A job that was run again.
+    let (name, _) = pull.sweeps[0].jobs[3].clone();
+    pull.sweeps[0].jobs.insert(0, (name, "failure"));
+    pull.sweep(501, 0);
+    pull.sweeps[1].jobs[3].1 = "cancelled";
+    pull.verdict().is(&[], &[]).says(1, "run 500");
+
+    pull.say("reviewer-1", "OWNER", "/reuse-sweep-run 501");
+    pull.verdict().is(&[1], &[]).says(1, "cancelled");
+
+    pull.git("commit -q --amend -m reworded");
+    pull.commits = vec![pull.git("rev-parse HEAD")];
+    pull.verdict()
+        .is(&[1, 2], &[])
+        .says(1, "no sweep of a commit in this pull request");
+}
+
+#[test]
+fn a_workflow_with_one_job_for_the_whole_sweep_counts_too() {
+    let mut pull = ready(image_bump());
+    pull.sweeps[0].jobs = vec![
+        ("run".to_owned(), "success"),
+        ("Sign-off".to_owned(), "failure"),
+    ];
+    pull.verdict().is(&[], &[]);
+    pull.sweeps[0].jobs[0].1 = "timed_out";
+    pull.verdict().is(&[1], &[]);
+}
+
+#[test]
+fn a_sweep_is_reusable_only_while_jobs_and_recipes_stay_the_same() {
+    let mut pull = ready(image_bump());
+    pull.append(RECIPE, "# A note.\n");
+    pull.edit(CHANGELOG, "Tune it", "Tune it well");
+    pull.push();
+    pull.verdict().is(&[], &[]).says(1, "can be reused");
+
+    pull.append("runners/launch.sh", "export NCCL_ALGO=Ring\n");
+    pull.push();
+    pull.verdict()
+        .is(&[], &[1])
+        .says(1, "edited `runners/launch.sh` since the sweep");
+
+    pull.edit(RECIPE, "static: 0.8", "static: 0.9");
+    pull.push();
+    pull.verdict()
+        .is(&[1], &[])
+        .says(1, "mem-fraction-static from 0.8 to 0.9");
+
+    pull.edit(MASTER, "v0.5.19", "v0.5.20");
+    pull.push();
+    pull.verdict()
+        .is(&[1, 2], &[])
+        .says(2, "ran on `lmsysorg/sglang:v0.5.19-cu130`");
+}
+
+#[test]
+fn the_results_of_a_simulated_run_are_recognized_and_refused() {
+    let mut pull = ready(image_bump());
+    let out = tempfile::TempDir::new().unwrap();
+    let mut command = support::infersweep(
+        pull.repo.path(),
+        &["run", "--base-ref", "main", "--simulate", "--quick"],
+    );
+    command
+        .arg("--eval-data")
+        .arg(support::repository("examples/quickstart/questions"));
+    Ran::from(command.arg("--out").arg(out.path()).output().unwrap()).exits(0);
+    let rows = |name| {
+        support::read_json(out.path().join(name))
+            .as_array()
+            .unwrap()
+            .clone()
+    };
+    (pull.sweeps[0].points, pull.sweeps[0].evals) =
+        (rows("agg_bmk.json"), rows("agg_eval_all.json"));
+    (pull.verdict().is(&[1, 2], &[]))
+        .says(1, "concurrency 256 is a simulated, quick result")
+        .says(2, "gsm8k is a simulated, quick result");
+}
+
+#[test]
+fn going_without_evals_needs_review() {
+    let pull = image_bump();
+    pull.append(CHANGELOG, "  no-evals: true\n");
+    ready(pull).verdict().is(&[], &[2]);
+}
