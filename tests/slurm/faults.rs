@@ -1,9 +1,10 @@
 //! Each fault ends in the right state, leaves no job or process, and loses no finished point.
 
 use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::cluster::{Trial, finish, slurm};
-use super::project::{RECIPE, STALL, Submitter, project, recipe};
+use super::project::{RECIPE, STALL, Submitter, cluster, project, recipe};
 use crate::support::write;
 
 #[track_caller]
@@ -19,6 +20,28 @@ fn assert_failed_once(trial: &Trial, blame: &str, concurrencies: &[u64]) {
         "{job}"
     );
     assert_eq!(trial.concurrencies(), concurrencies);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_job_waits_for_a_drained_node() {
+    let trial = Trial::alone(project(""));
+    cluster(trial.path(), &["sbatch-options: {nodelist: 127.0.0.22}"]);
+    let set = |state| {
+        slurm(
+            "scontrol",
+            &["update", "nodename=127.0.0.22", state, "reason=test"],
+        )
+    };
+    set("state=drain");
+    let mut submitter = Submitter::start(&trial, trial.run(&[]));
+    let queued = catch_unwind(AssertUnwindSafe(|| {
+        submitter.until("it is queued", |output| output.contains("queued ("))
+    }));
+    set("state=resume");
+    queued.unwrap();
+    submitter.finish().exits(0);
+    trial.leaves(&["COMPLETED"]);
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn the_pyxis_example_plans_the_real_config() {
 #[test]
 #[ignore = "needs INFERSWEEP_SLURM"]
 fn what_can_never_start_is_refused_before_submission() {
-    let trial = Trial::sharing(project(""));
+    let trial = Trial::alone(project(""));
     for (lines, problems) in [
         (
             &["partition: bach"][..],

@@ -28,22 +28,25 @@ pub struct Node {
     pub name: String,
     /// The GPUs that Slurm schedules on it: 0 where they are no generic resource.
     pub gpus: u32,
+    /// Whether it is plainly idle or at work: not down, drained, reserved or powered off.
+    pub in_service: bool,
 }
 
-pub(crate) const SINFO_FIELDS: &str = "--format=%P|%a|%l|%s|%N|%G";
+pub(crate) const SINFO_FIELDS: &str = "--format=%P|%a|%l|%s|%N|%T|%G";
 
 /// Reads one line per node and partition. The error is the line that could not be read.
 pub(crate) fn parse(output: &str) -> Result<Vec<Partition>, &str> {
     let mut partitions: Vec<Partition> = Vec::new();
     for line in output.lines().filter(|line| line.contains('|')) {
         let fields: Vec<_> = line.split('|').map(str::trim).collect();
-        let [marked, availability, time, size, node, gres] = fields[..] else {
+        let [marked, availability, time, size, node, state, gres] = fields[..] else {
             return Err(line);
         };
         let name = marked.trim_end_matches('*');
         let node = (!node.is_empty()).then(|| Node {
             name: node.to_owned(),
             gpus: gpus(gres),
+            in_service: matches!(state, "idle" | "mixed" | "allocated" | "completing"),
         });
         if let Some(partition) = partitions.iter_mut().find(|known| known.name == name) {
             partition.nodes.extend(node);

@@ -162,12 +162,13 @@ fn a_submission_that_never_arrived_is_made_again() {
 
 #[test]
 fn partitions_have_limits_and_gpus() {
-    let lines = "echo 'batch*|up|4:00:00|1-infinite|a|gpu:h100:8(S:0,1),nic:2'
-                 echo 'debug|down|infinite|1-2|a|gpu:a:2,gpu:b:1'; echo 'batch*|up|4:00:00|1-infinite|b|(null)'";
+    let lines = "echo 'batch*|up|4:00:00|1-infinite|a|mixed|gpu:h100:8(S:0,1),nic:2'
+                 echo 'debug|down|infinite|1-2|a|mixed|gpu:a:2,gpu:b:1'; echo 'batch*|up|4:00:00|1-infinite|b|drained*|(null)'";
     let partitions = Clients::new(&[("sinfo", lines)])
         .slurm()
         .partitions()
         .unwrap();
+    assert!(partitions[0].nodes[0].in_service && !partitions[0].nodes[1].in_service);
     let seen: Vec<_> = partitions
         .iter()
         .map(|p| {

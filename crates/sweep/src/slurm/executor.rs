@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use infersweep_launch::supervise::Tail;
-use infersweep_slurm::{JobId, Slurm};
+use infersweep_slurm::{JobId, JobState, Slurm};
 
 use super::preflight::Preflight;
 use super::{observe, refused, script, slurm_error};
 use crate::executor::{Attempt, Executor, ExecutorError, Observed, Ticket};
 use crate::job::JobSpec;
+
+/// Twice the default of Slurm's `sched_interval`.
+const SCHEDULER_PASS: Duration = Duration::from_secs(120);
 
 pub(crate) struct SlurmExecutor {
     slurm: Slurm,
@@ -57,11 +60,21 @@ impl Executor for SlurmExecutor {
             .map(|(_, ticket)| job_id(ticket))
             .collect::<Result<Vec<_>, _>>()?;
         let jobs = self.slurm.jobs(&ids).map_err(slurm_error)?;
+        let fresh = self.last_request.elapsed() < SCHEDULER_PASS;
         let observed = attempts.iter().zip(ids).map(|((attempt, _), id)| {
             let log = || Tail::of(&attempt.dir.batch_log());
             // Ids come round again, so an old run's id may by now be someone else's job.
             let name = script::job_name(attempt);
             match jobs.iter().find(|job| job.id == id && job.name == name) {
+                // This stands in for the real reason, which may be one that passes, until the
+                // scheduler has looked at the job.
+                Some(job)
+                    if fresh
+                        && job.state == JobState::Pending
+                        && job.reason.as_str() == "PartitionConfig" =>
+                {
+                    Observed::Queued(job.reason.to_string())
+                }
                 Some(job) => observe::known(id, &job.state, &job.reason, log),
                 None => observe::forgotten(id, log()),
             }

@@ -166,12 +166,7 @@ impl<'a> Preflight<'a> {
     fn objection(&self, options: &Options) -> Result<Option<String>, ExecutorError> {
         let script = BatchScript::new("infersweep-preflight", options.clone()).map_err(refused)?;
         match self.slurm.test(&script).map_err(slurm_error) {
-            // Nodes that are busy or drained come back.
-            Err(ExecutorError::Refused(text))
-                if text.contains("are busy") || text.contains("down, drained") =>
-            {
-                Ok(None)
-            }
+            Err(ExecutorError::Refused(text)) if self.may_pass(&text) => Ok(None),
             Err(ExecutorError::Refused(text)) => {
                 let asked: Vec<_> = options
                     .iter()
@@ -188,6 +183,19 @@ impl<'a> Preflight<'a> {
             }
             other => other.map(|()| None),
         }
+    }
+
+    /// Nodes that are busy or drained come back. The test speaks of drained nodes as it does of a
+    /// request that no node fits; a real submission tells the two apart.
+    fn may_pass(&self, objection: &str) -> bool {
+        let mut nodes = self
+            .partitions
+            .iter()
+            .flat_map(|partition| &partition.nodes);
+        objection.contains("are busy")
+            || objection.contains("down, drained")
+            || (objection.contains("node configuration is not available")
+                && nodes.any(|node| !node.in_service))
     }
 
     fn surroundings(
