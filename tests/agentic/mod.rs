@@ -238,14 +238,31 @@ fn a_timed_replay_warms_up_and_then_goes_round_the_traces() {
     assert_eq!(summary["infersweep"]["submission_valid"], false);
 }
 
+const BRIEFLY: &str = "--duration 3 --drain 0.1 --start-between 0 0 --num-warmups-mult 0";
+
 #[test]
-fn the_drain_gives_up_on_requests_that_never_end() {
-    let stage = Stage::new(0.0, &["--stall-after-requests", "1"]);
-    let flags = "--duration 2 --drain 0.1 --start-between 0 0 --num-warmups-mult 0";
+fn the_drain_cuts_a_long_reply_short_without_failing_it() {
+    let stage = Stage::new(0.0, &[]);
+    let mut requests = [call(0.0, 0..1), call(0.0, 0..2)];
+    (requests[0]["out"], requests[1]["out"]) = (json!(600), json!(10_000_000));
+    let long = json!({"id": "long", "block_size": 64, "requests": requests});
+    write(stage.dir.path(), "t.jsonl", long.to_string());
     stage
-        .bench(flags)
+        .bench(BRIEFLY)
         .exits(0)
-        .says("still in flight after the drain");
+        .says("1 requests were still in flight after the drain");
+}
+
+#[test]
+fn a_request_that_hangs_is_a_failure_and_costs_its_sessions_time() {
+    let hanging = |after| Stage::new(0.0, &["--stall-after-requests", after]).bench(BRIEFLY);
+    hanging("2")
+        .exits(1)
+        .says("1 of 3 requests failed")
+        .says("still unanswered");
+    hanging("12")
+        .exits(1)
+        .says("waiting for requests that hung");
 }
 
 #[test]

@@ -22,6 +22,7 @@
 mod chat;
 mod export;
 mod format;
+mod hung;
 mod idle;
 mod plan;
 mod play;

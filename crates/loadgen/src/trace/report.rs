@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::export::Dataset;
+use super::hung::fail_hung;
 use super::prometheus::Scraped;
 use super::sessions::Sent;
 use super::{Length, Plan};
@@ -36,6 +37,9 @@ pub enum Rejection {
     /// Every session was thinking, or every request outlasted the drain.
     #[error("no request was both sent and answered in time; replay for longer")]
     Empty,
+    /// The sessions spent this share of their time on requests that were never answered.
+    #[error("the sessions spent {:.0}% of their time waiting for requests that hung", .0 * 100.0)]
+    Hung(f64),
     /// Too many requests failed.
     #[error("{failed} of {sent} requests failed, which is over {}%: {causes}", (limit * 1e4).round() / 100.0)]
     Failures {
@@ -68,6 +72,8 @@ pub struct Replay {
     pub(super) facts: Facts,
     pub(super) samples: Samples,
     pub(super) audit: Audit,
+    /// The share of the sessions' time that went to requests that hung.
+    hung: f64,
 }
 
 pub(super) fn is_overflow(failure: &Failure) -> bool {
@@ -79,6 +85,7 @@ pub(super) fn is_overflow(failure: &Failure) -> bool {
 
 impl Replay {
     pub(super) fn new(mut facts: Facts, mut samples: Samples) -> Self {
+        let hung = fail_hung(&facts, &mut samples);
         samples.requests.sort_by_key(|sample| sample.sent);
         let messages = facts
             .sent
@@ -113,6 +120,7 @@ impl Replay {
             facts,
             samples,
             audit,
+            hung,
         }
     }
 
@@ -136,6 +144,7 @@ impl Replay {
                     causes,
                 });
             }
+            Ending::Complete if self.hung > limit => return Err(Rejection::Hung(self.hung)),
             Ending::Complete if sent == 0 => return Err(Rejection::Empty),
             Ending::Complete if failed == sent => crate::Rejection::NoOutput,
             Ending::Complete => return Ok(()),

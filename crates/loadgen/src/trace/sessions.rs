@@ -31,6 +31,7 @@ pub struct Sent {
     pub stream: usize,
     pub turn: usize,
     pub messages: usize,
+    pub at_unix: Duration,
 }
 
 pub struct Sessions {
@@ -126,6 +127,7 @@ impl Sessions {
             stream,
             turn: chat.turns - 1,
             messages: chat.message_count(),
+            at_unix: UNIX_EPOCH.elapsed().unwrap_or_default(),
         });
         let (lane, writer) = (lane.clone(), Arc::clone(&self.writer));
         async move {
