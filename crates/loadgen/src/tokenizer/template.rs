@@ -51,6 +51,10 @@ impl Frame {
         jinja.set_trim_blocks(true);
         jinja.set_lstrip_blocks(true);
         jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+        // Templates guard `tools | length` with this test, which the built-in one passes for none.
+        jinja.add_test("iterable", |value: &Jinja| {
+            !value.is_none() && value.try_iter().is_ok()
+        });
         jinja.add_filter("tojson", to_json);
         jinja.add_function("raise_exception", |message: String| {
             Err::<(), _>(Error::new(ErrorKind::InvalidOperation, message))
@@ -126,7 +130,7 @@ mod tests {
             {% for m in messages %}\n\
             \x20 {% generation %}\n[{{ m.role.upper() }}] {{ m['content'] | trim }}{% endgeneration %}\n\
             {% endfor %}\n\
-            {% if add_generation_prompt and tools is none %}{{ eos_token }}{% endif %}";
+            {% if add_generation_prompt and tools is none and tools is not iterable %}{{ eos_token }}{% endif %}";
         let config = json!({"bos_token": {"content": "<s>"}, "eos_token": "</s>"});
         let frame = Frame::render(template, &config).unwrap();
         assert_eq!(
