@@ -40,7 +40,8 @@ struct Row {
     conversations: Option<Vec<Said>>,
     #[serde(alias = "output_len", alias = "output_length", alias = "max_tokens")]
     #[serde(alias = "max_completion_tokens", alias = "expected_output_len")]
-    output_tokens: Option<u32>,
+    /// Data frames write whole numbers as `3.0`.
+    output_tokens: Option<f64>,
 }
 
 #[derive(Deserialize)]
@@ -59,9 +60,12 @@ enum Entry {
 impl Row {
     /// None for a conversation that has no answer, of which ShareGPT has many.
     fn entry(self) -> Result<Option<Entry>, &'static str> {
-        let output = self.output_tokens;
-        if output.is_some_and(|tokens| !(1..=LONGEST).contains(&tokens)) {
-            return Err("its output length must be at least 1, and below 17 million");
+        let output = self.output_tokens.map(|tokens| tokens as u32);
+        let is_whole = output.map(f64::from) == self.output_tokens;
+        if !is_whole || output.is_some_and(|tokens| !(1..=LONGEST).contains(&tokens)) {
+            return Err(
+                "its output length must be a whole number of at least 1, and at most 16777216",
+            );
         }
         Ok(match (self.prompt, self.messages, self.conversations) {
             (_, Some(messages), _) if !messages.is_empty() => Some(Entry::Chat(messages, output)),

@@ -19,7 +19,7 @@ fn from_file(content: impl AsRef<[u8]>, requests: u64) -> (NamedTempFile, Plan) 
 
 #[test]
 fn jsonl_reads_alike_however_it_was_saved() {
-    let text = "{\"prompt\": \"é \\\"b\\\"\", \"output_tokens\": 3}\n\n{\"text\": \"c\"}\n";
+    let text = "{\"prompt\": \"é \\\"b\\\"\", \"output_tokens\": 3.0}\n\n{\"text\": \"c\"}\n";
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let wide = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for content in [text.into(), windows.into_bytes(), wide] {

@@ -6,10 +6,9 @@ mod sse;
 
 use std::time::Instant;
 
-use serde::Deserialize;
-
 use crate::{Cause, Failure};
 use chunk::Chunk;
+use json::Cursor;
 use sse::{Framer, Kind};
 
 /// The server's own token counts.
@@ -25,25 +24,34 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Later counts replace earlier ones. A length of zero is a placeholder, and replaces nothing.
-    fn update(&mut self, json: &[u8]) {
-        #[derive(Deserialize)]
-        struct Counts {
-            prompt_tokens: Option<u32>,
-            completion_tokens: Option<u32>,
-            prompt_tokens_details: Option<Details>,
-        }
-        #[derive(Deserialize)]
-        struct Details {
-            cached_tokens: Option<u32>,
-        }
-        if let Ok(counts) = serde_json::from_slice::<Counts>(json) {
-            let cached = counts.prompt_tokens_details.and_then(|it| it.cached_tokens);
-            self.prompt = counts.prompt_tokens.filter(|&n| n > 0).or(self.prompt);
-            self.output = counts.completion_tokens.filter(|&n| n > 0).or(self.output);
-            self.cached = cached.or(self.cached);
-        }
+    /// Later counts replace earlier ones. A length of zero is a placeholder, and replaces nothing;
+    /// nor does a field that holds no count.
+    fn update(&mut self, json: &[u8]) -> Option<()> {
+        let length = |value| count(value).filter(|&tokens| tokens > 0);
+        Cursor::new(json).object(|cursor, key| {
+            match key {
+                b"prompt_tokens" => self.prompt = length(cursor.value()?).or(self.prompt),
+                b"completion_tokens" => self.output = length(cursor.value()?).or(self.output),
+                b"prompt_tokens_details" if cursor.peek()? == b'{' => {
+                    cursor.object(|cursor, key| {
+                        let value = cursor.value()?;
+                        if key == b"cached_tokens" {
+                            self.cached = count(value).or(self.cached);
+                        }
+                        Some(())
+                    })?
+                }
+                _ => drop(cursor.value()?),
+            }
+            Some(())
+        })
     }
+}
+
+/// A whole number, which gateways also write as `200.0` or `"200"`.
+fn count(json: &[u8]) -> Option<u32> {
+    let number: f64 = str::from_utf8(json).ok()?.trim_matches('"').parse().ok()?;
+    (f64::from(number as u32) == number).then_some(number as u32)
 }
 
 /// The times and counts of one streamed reply.

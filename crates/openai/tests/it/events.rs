@@ -200,6 +200,29 @@ fn usage_counts_wherever_it_appears() {
 }
 
 #[test]
+fn an_odd_field_of_usage_costs_no_other() {
+    for (usage, expected) in [
+        (
+            r#"{"prompt_tokens":9,"completion_tokens":200.0,"prompt_tokens_details":{"cached_tokens":-1}}"#,
+            [Some(9), Some(200), None],
+        ),
+        (
+            r#"{"prompt_tokens_details":[],"prompt_tokens":1.5,"completion_tokens":"7"}"#,
+            [None, Some(7), None],
+        ),
+        (
+            r#"{"prompt_tokens":1e99,"completion_tokens":null,"prompt_tokens_details":{"cached_tokens":0}}"#,
+            [None, None, Some(0)],
+        ),
+    ] {
+        assert_eq!(
+            read(&[&word(), &format!(r#"{{"usage":{usage}}}"#), DONE]).usage,
+            expected
+        );
+    }
+}
+
+#[test]
 fn a_stream_that_stops_halfway_fails() {
     assert_fails(read(&[&word(), &word()]), Cause::CutShort, "after 2 events");
     assert_fails(
