@@ -1,7 +1,7 @@
 //! One HTTP/1.1 connection, driven by the task that uses it.
 //!
 //! hyper writes each request and parses the head of its reply. The body is taken straight from the
-//! socket through one buffer on the stack, so that an event crosses no channel and a stream holds
+//! socket through one buffer for each thread, so that an event crosses no channel and a stream holds
 //! no buffer.
 
 mod framing;
@@ -9,9 +9,9 @@ mod head;
 mod receive;
 mod socket;
 
+use std::cell::RefCell;
 use std::future::poll_fn;
 use std::io;
-use std::mem::MaybeUninit;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ use framing::Framing;
 pub(crate) use socket::Wire;
 use socket::{Socket, Transport};
 
-const READ_SIZE: usize = 16 << 10;
+thread_local!(static ROOM: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 << 10].into()));
 
 /// The address that answered and the TLS settings: found once, and used by every connection.
 pub(crate) struct Route {
@@ -134,16 +134,13 @@ impl Connection {
             early,
             ..
         } = self;
-        let mut room = [MaybeUninit::uninit(); READ_SIZE];
         loop {
-            let mut room = ReadBuf::uninit(&mut room);
-            ready!(wire.drive(cx, |cx| Pin::new(&mut *transport).poll_read(cx, &mut room)))?;
-            if room.filled().is_empty() {
-                return Poll::Ready(Err(io::Error::other(
-                    "the server closed the connection before it replied",
-                )));
-            }
-            early.extend_from_slice(room.filled());
+            ready!(poll_read(wire, transport, cx, |read| match read? {
+                [] => Err(io::Error::other(
+                    "the server closed the connection before it replied"
+                )),
+                bytes => io::Write::write_all(early, bytes),
+            }))?;
             if let Some(end) = head::end(early) {
                 return Poll::Ready(Ok(end));
             }
@@ -167,27 +164,41 @@ impl Connection {
         if !early.is_empty() {
             *reusable &= framing.decode(&std::mem::take(early), |part| data(part, wire))?;
         }
-        let mut room = [MaybeUninit::uninit(); READ_SIZE];
         while *framing != Framing::Ended {
-            let mut room = ReadBuf::uninit(&mut room);
-            let read =
-                ready!(wire.drive(cx, |cx| Pin::new(&mut *transport).poll_read(cx, &mut room)));
-            let closed = match &read {
-                Ok(()) => room.filled().is_empty(),
-                // Many servers leave out TLS's goodbye.
-                Err(error) => error.kind() == io::ErrorKind::UnexpectedEof,
-            };
-            if closed && *framing == Framing::UntilClose {
-                break;
-            } else if closed {
-                let message = "the server closed the connection in the middle of the reply";
-                return Poll::Ready(Err(Failure::new(Cause::CutShort, message)));
-            }
-            read.map_err(|error| Failure::from_error(Cause::CutShort, &error))?;
-            *reusable &= framing.decode(room.filled(), |part| data(part, wire))?;
+            *reusable &= ready!(poll_read(wire, transport, cx, |read| match read {
+                Ok([]) if *framing == Framing::UntilClose => {
+                    *framing = Framing::Ended;
+                    Ok(false)
+                }
+                Ok([]) => Err(Failure::new(
+                    Cause::CutShort,
+                    "the server closed the connection in the middle of the reply"
+                )),
+                Ok(bytes) => framing.decode(bytes, |part| data(part, wire)),
+                Err(error) => Err(Failure::from_error(Cause::CutShort, &error)),
+            }))?;
         }
         Poll::Ready(Ok(()))
     }
+}
+
+/// Reads once, and shows `take` what came. No bytes mean that the server has closed.
+#[inline]
+fn poll_read<T>(
+    wire: &Wire,
+    transport: &mut Transport,
+    cx: &mut Context<'_>,
+    take: impl FnOnce(io::Result<&[u8]>) -> T,
+) -> Poll<T> {
+    ROOM.with_borrow_mut(|room| {
+        let mut room = ReadBuf::new(room);
+        let read = wire.drive(cx, |cx| Pin::new(&mut *transport).poll_read(cx, &mut room));
+        Poll::Ready(take(match ready!(read) {
+            // Many servers leave out TLS's goodbye.
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+            _ => Ok(room.filled()),
+        }))
+    })
 }
 
 fn keeps_alive(response: &Response<Incoming>) -> bool {
