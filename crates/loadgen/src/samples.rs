@@ -72,10 +72,16 @@ impl Sample {
         Some(self.first_token?.saturating_sub(self.sent))
     }
 
-    /// Time per output token after the first, if there were more.
+    /// Time per output token after the first, if there were more and they came apart.
     pub fn tpot(&self) -> Option<Duration> {
         let decoding = self.ended.saturating_sub(self.first_token?);
-        decoding.checked_div(self.output_tokens.saturating_sub(1))
+        let tpot = decoding.checked_div(self.output_tokens.saturating_sub(1));
+        tpot.filter(|_| !self.came_at_once())
+    }
+
+    /// Whether several tokens all came in one event or one read, which hides their pace.
+    pub fn came_at_once(&self) -> bool {
+        self.output_tokens > 1 && (self.events < 2 || self.first_token == Some(self.ended))
     }
 
     /// Time from sending to the end of the reply.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::millis;
+use super::tokens::Tokens;
 use crate::stats::{Histogram, Summary, mean, ratio};
 use crate::{Sample, Samples};
 
@@ -17,8 +18,6 @@ const LOST_TIME: f64 = 0.05;
 const AWAY_TIME: f64 = 0.02;
 /// Timers are this coarse, so a smaller lag says nothing.
 const TIMER_MS: f64 = 2.0;
-/// The share of prompt tokens that may come from a cache: a chat template's opening does.
-const CACHED: f64 = 0.1;
 
 /// What a load was meant to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -100,48 +99,6 @@ struct Concurrency {
     intended: Option<u64>,
     peak: u64,
     mean: f64,
-}
-
-#[derive(Clone, Debug, Serialize)]
-struct Tokens {
-    tokenizer: String,
-    lengths_off: bool,
-    prompt: Lengths,
-    output: Lengths,
-    cached: Option<u64>,
-    replies_without_usage: usize,
-    per_event: f64,
-}
-
-#[derive(Clone, Debug, Default, Serialize)]
-struct Lengths {
-    intended: u64,
-    counted: u64,
-    requests_off: u64,
-}
-
-impl Lengths {
-    fn of(pairs: impl Iterator<Item = (u32, u32)>, allowance: u32) -> Self {
-        pairs.fold(Self::default(), |sum, (intended, counted)| Self {
-            intended: sum.intended + u64::from(intended),
-            counted: sum.counted + u64::from(counted),
-            requests_off: sum.requests_off
-                + u64::from(counted < intended || counted - intended > allowance),
-        })
-    }
-
-    fn warning(&self, what: &str, advice: &str) -> Option<String> {
-        let Self {
-            intended,
-            counted,
-            requests_off,
-        } = self;
-        (*requests_off > 0).then(|| {
-            format!(
-                "{what} lengths were off in {requests_off} requests: {counted} tokens were counted where {intended} were intended; {advice}"
-            )
-        })
-    }
 }
 
 impl Audit {
@@ -255,34 +212,7 @@ impl Audit {
                 "the concurrency reached only {peak} of the intended {intended}"
             ));
         }
-        let Tokens {
-            prompt,
-            output,
-            cached,
-            replies_without_usage,
-            tokenizer,
-            ..
-        } = &self.tokens;
-        let advice = "is the tokenizer or the chat template not the server's?";
-        self.warnings.extend(prompt.warning("prompt", advice));
-        let advice = if expected.ignore_eos {
-            "the server may not honour ignore_eos, or its context is too short"
-        } else {
-            "without --ignore-eos the model stops when it likes"
-        };
-        self.warnings.extend(output.warning("output", advice));
-        if *replies_without_usage > 0 {
-            self.warnings.push(format!(
-                "{replies_without_usage} replies had no usage, so their text was counted by the tokenizer ({tokenizer}) and their prompt lengths are unchecked"
-            ));
-        }
-        let cached = ratio(cached.unwrap_or(0) as f64, prompt.counted as f64);
-        if cached > CACHED && !expected.shared_prefixes {
-            self.warnings.push(format!(
-                "{:.0}% of the prompt tokens came from the server's prefix cache; if this load has run before, change the seed",
-                100.0 * cached
-            ));
-        }
+        self.warnings.extend(self.tokens.warnings(expected));
     }
 }
 
@@ -368,36 +298,6 @@ impl Concurrency {
             intended,
             peak: levels.max().unwrap_or(0).max(0) as u64,
             mean: ratio(busy, samples.duration.as_secs_f64()),
-        }
-    }
-}
-
-impl Tokens {
-    fn of(samples: &Samples) -> Self {
-        let good = samples.successes();
-        let prompts = good
-            .clone()
-            .map(|sample| (sample.intended_prompt, sample.prompt_tokens));
-        let outputs = good
-            .clone()
-            .map(|sample| (sample.intended_output, sample.output_tokens));
-        let (prompt, output) = (
-            Lengths::of(prompts, samples.prompt_allowance),
-            Lengths::of(outputs, 0),
-        );
-        let events: f64 = good.clone().map(|sample| f64::from(sample.events)).sum();
-        let cached = good
-            .clone()
-            .filter_map(|sample| sample.cached_tokens)
-            .map(u64::from);
-        Self {
-            tokenizer: samples.tokenizer.clone(),
-            lengths_off: prompt.requests_off + output.requests_off > 0,
-            per_event: ratio(output.counted as f64, events),
-            prompt,
-            output,
-            cached: cached.reduce(|sum, tokens| sum + tokens),
-            replies_without_usage: good.filter(|sample| !sample.has_usage).count(),
         }
     }
 }

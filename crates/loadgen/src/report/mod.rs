@@ -4,6 +4,7 @@ mod audit;
 mod json;
 mod steady;
 mod text;
+mod tokens;
 
 use std::time::Duration;
 
@@ -73,6 +74,7 @@ impl Goodput {
             |limit: Option<Duration>, value| limit.is_none_or(|limit| value <= Some(limit));
         within(self.ttft, sample.ttft())
             && within(self.tpot, sample.tpot())
+            && !(self.tpot.is_some() && sample.came_at_once())
             && within(self.e2el, Some(sample.e2el()))
     }
 }

@@ -19,7 +19,7 @@ fn samples(times: &[[u64; 3]]) -> Samples {
             sample.prompt_tokens,
             sample.has_usage,
         ) = (32, 32, true);
-        (sample.intended_output, sample.output_tokens) = (11, 11);
+        (sample.intended_output, sample.output_tokens, sample.events) = (11, 11, 11);
         samples.requests.push(sample);
     }
     Samples::merge(vec![samples]).unwrap()
@@ -78,6 +78,35 @@ fn figures_follow_their_definitions() {
         &self::result(&plan(8, 4), &samples),
         "reached only 2 of the intended 8"
     ));
+}
+
+#[test]
+fn a_reply_that_came_at_once_has_no_tpot_and_keeps_no_limit_on_it() {
+    let mut samples = samples(&[
+        [0, 100, 1100],
+        [0, 1100, 1101],
+        [0, 1100, 1100],
+        [0, 100, 100],
+    ]);
+    samples.requests[1].events = 1;
+    samples.requests[3].output_tokens = 1;
+    let goodput = Some(Goodput {
+        tpot: Some(Duration::from_millis(200)),
+        ..Goodput::default()
+    });
+    let options = ReportOptions {
+        goodput,
+        ..ReportOptions::default()
+    };
+    let result = Report::new(&plan(4, 4), &samples, &options).to_json();
+    assert_eq!(
+        json!([
+            result["mean_tpot_ms"],
+            result["infersweep"]["goodput"]["attainment"]
+        ]),
+        json!([100.0, 0.5])
+    );
+    assert!(warns(&result, "2 replies came all at once"));
 }
 
 #[test]
