@@ -15,7 +15,7 @@ use tokio::time::{sleep_until, timeout};
 use crate::wire::{Connection, Unanswered, Wire};
 use crate::{Body, Cause, Failure, Reply, Server, Timeouts};
 
-const BODY_LIMIT: usize = 256 << 20;
+const BODY_LIMIT: usize = 64 << 20;
 const ERROR_BODY_LIMIT: usize = 1 << 20;
 /// How long the end of the body is awaited after `[DONE]`, to keep the connection.
 const LINGER: Duration = Duration::from_millis(200);

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::fs;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -278,6 +278,14 @@ fn read_text(path: &Path) -> Result<String, String> {
     {
         return Err(too_large());
     }
+    let not_text = || "it is not UTF-8 text; unpack it, or save it as UTF-8".to_owned();
+    // Its start gives a binary file away, before gigabytes are read.
+    let mut file = BufReader::with_capacity(1 << 16, file);
+    let start = file.fill_buf().map_err(|error| error.to_string())?;
+    let is_wide = matches!(start, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
+    if !is_wide && start.contains(&0) {
+        return Err(not_text());
+    }
     let mut bytes = Vec::new();
     match file.take(SIZE_LIMIT + 1).read_to_end(&mut bytes) {
         Ok(size) if size as u64 > SIZE_LIMIT => return Err(too_large()),
@@ -295,5 +303,5 @@ fn read_text(path: &Path) -> Result<String, String> {
         _ => String::from_utf8(bytes).ok(),
     };
     let text = text.filter(|text| !text.contains('\0'));
-    text.ok_or_else(|| "it is not UTF-8 text; unpack it, or save it as UTF-8".to_owned())
+    text.ok_or_else(not_text)
 }

@@ -11,6 +11,12 @@ use chunk::Chunk;
 use json::Cursor;
 use sse::{Framer, Kind};
 
+/// A reply past any of these is taken to be endless. A server that sends faster than it is read
+/// would otherwise hold its thread, and every timer on it, until memory runs out.
+const EVENTS_LIMIT: usize = 1 << 20;
+const TEXT_LIMIT: usize = 32 << 20;
+const FILLER_LIMIT: usize = 32 << 20;
+
 /// The server's own token counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -83,16 +89,32 @@ pub struct Reply {
     done: Option<Instant>,
     gaps: Vec<u32>,
     text: Vec<u8>,
+    /// The bytes that have come since the last output.
+    filler: usize,
     framer: Framer,
 }
 
 impl Reply {
     /// Reads more of the body, which arrived at `at`.
     pub fn feed(&mut self, bytes: &[u8], at: Instant) -> Result<(), Failure> {
+        self.filler += bytes.len();
         let mut framer = std::mem::take(&mut self.framer);
         let result = framer.feed(bytes, |kind, data| self.event(kind, data, at));
         self.framer = framer;
-        result
+        result?;
+        let passed = if self.gaps.len() > EVENTS_LIMIT {
+            "1,048,576 events"
+        } else if self.text.len() > TEXT_LIMIT {
+            "32 MiB of text"
+        } else if self.filler > FILLER_LIMIT {
+            "32 MiB without a token"
+        } else {
+            return Ok(());
+        };
+        // Or each lane would keep this much for its next request.
+        (self.gaps, self.text) = Default::default();
+        let message = format!("the stream does not end: it has passed {passed}");
+        Err(Failure::new(Cause::Malformed, message))
     }
 
     /// Judges the reply, once its body has ended.
@@ -209,6 +231,7 @@ impl Reply {
     }
 
     fn output(&mut self, at: Instant, answer: bool) {
+        self.filler = 0;
         let first = *self.first_token.get_or_insert(at);
         let at = self.last_token.map_or(at, |last| at.max(last));
         if let Some(last) = self.last_token.replace(at) {

@@ -32,6 +32,9 @@ use framing::Framing;
 pub(crate) use socket::Wire;
 use socket::{Socket, Transport};
 
+/// A server that sends faster than it is read must not keep other streams and timers waiting.
+const READS_IN_A_TURN: u32 = 16;
+
 thread_local!(static ROOM: RefCell<Box<[u8]>> = RefCell::new(vec![0; 64 << 10].into()));
 
 /// The address that answered and the TLS settings: found once, and used by every connection.
@@ -164,7 +167,13 @@ impl Connection {
         if !early.is_empty() {
             *reusable &= framing.decode(&std::mem::take(early), |part| data(part, wire))?;
         }
+        let mut reads = 0;
         while *framing != Framing::Ended {
+            reads += 1;
+            if reads > READS_IN_A_TURN {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             *reusable &= ready!(poll_read(wire, transport, cx, |read| match read {
                 Ok([]) if *framing == Framing::UntilClose => {
                     *framing = Framing::Ended;

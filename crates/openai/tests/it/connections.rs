@@ -239,6 +239,27 @@ fn every_wait_has_a_limit_and_a_message() {
 }
 
 #[test]
+fn a_flood_does_not_outrun_the_time_out() {
+    let server = serve(|_, mut socket| {
+        read_request(&mut socket);
+        socket.write_all(HEAD.as_bytes()).unwrap();
+        let flood = chunk(&TOKEN.repeat(10_000));
+        while socket.write_all(flood.as_bytes()).is_ok() {}
+    });
+    let timeouts = Timeouts {
+        request: Duration::from_millis(20),
+        ..Timeouts::default()
+    };
+    assert_eq!(
+        ask_once(server.with_timeouts(timeouts))
+            .1
+            .unwrap_err()
+            .cause,
+        Cause::Timeout
+    );
+}
+
+#[test]
 fn a_refusal_keeps_its_message_but_no_key() {
     let server =
         replay("HTTP/1.1 401 No\r\n\r\n{\"error\":{\"message\":\"bad key\\u001b made-up-key\"}}");
