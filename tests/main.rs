@@ -16,6 +16,7 @@ mod changelog;
 mod check;
 mod eval;
 mod init;
+mod interface;
 mod matrix;
 mod recipe;
 mod report;
