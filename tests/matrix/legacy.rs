@@ -37,6 +37,7 @@ fn filters_keep_and_cap_concurrencies() {
         ("--min-conc 20", json!([20, 40, 80, 100, 32, [64], 24])),
         ("--max-conc 2", json!([2, 2, [2], 1])),
         ("--max-conc -1", json!([])),
+        ("--precision fp8 --prec fp4", json!([[64, 16]])),
         ("--multi-node", json!([[64, 16]])),
         ("--evals-only", json!([64, 100, [64, 16], 24])),
         ("--all-evals --multi-node", json!([[16, 64]])),

@@ -24,9 +24,19 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    #[command(infer_long_args = true, args_override_self = true, mut_args = last_wins)]
     FullSweep(FullSweepArgs),
+    #[command(infer_long_args = true, args_override_self = true, mut_args = last_wins)]
     TestConfig(TestConfigArgs),
     Diff(diff::Args),
+}
+
+/// As in Python's argparse, a list that is given twice is replaced, not extended.
+fn last_wins(flag: clap::Arg) -> clap::Arg {
+    match flag.get_num_args() {
+        Some(values) if values.max_values() > 1 => flag.action(clap::ArgAction::Set),
+        _ => flag,
+    }
 }
 
 pub fn run(args: Args) -> Outcome {
