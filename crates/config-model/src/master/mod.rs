@@ -3,6 +3,7 @@
 mod detect;
 mod entry;
 pub(crate) mod file;
+mod pin;
 mod recipes;
 mod report;
 mod workers;
@@ -13,6 +14,7 @@ use infersweep_source::{Findings, Place, closest, did_you_mean};
 
 pub(crate) use self::detect::detect;
 use self::entry::{Block, Scope};
+pub(crate) use self::pin::pin_runner_warnings;
 use self::report::Report;
 pub use self::report::{MAX_CONCURRENCY, MAX_LENGTH, MAX_TEXT_BYTES};
 use crate::config::{Config, Labels, Lengths, ScenarioType, SearchEntry};

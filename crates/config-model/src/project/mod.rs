@@ -151,6 +151,9 @@ impl Project {
                 master::read_config(key, value, place, dialect, &runners, &mut findings)
             })
             .collect();
+        for file in &masters {
+            master::pin_runner_warnings(file, &mut findings);
+        }
         settings.apply_levels(&overrides.allow, &mut findings);
         Ok(Self {
             by_key: configs
