@@ -146,3 +146,15 @@ fn refuses_broken_runners_and_repeated_configs() {
     write(dir.path(), "configs/amd-master.yaml", LEGACY);
     matrix(&dir, "full-sweep").exits(1).says("duplicate-config");
 }
+
+#[test]
+fn stops_reading_a_file_that_is_all_mistakes() {
+    let master: String = (0..3000)
+        .map(|index| format!("config{index}: {{}}\n"))
+        .collect();
+    let ran = matrix(
+        &project(&master, LEGACY_RUNNERS),
+        "full-sweep --allow missing-field",
+    );
+    ran.exits(1).says("reading stopped at 10000 findings");
+}

@@ -15,6 +15,7 @@ use infersweep_source::{Findings, Place, closest, did_you_mean};
 pub(crate) use self::detect::detect;
 use self::entry::{Block, Scope};
 pub(crate) use self::pin::pin_runner_warnings;
+pub(crate) use self::report::MAX_FINDINGS;
 use self::report::Report;
 pub use self::report::{MAX_CONCURRENCY, MAX_LENGTH, MAX_TEXT_BYTES};
 use crate::config::{Config, Labels, Lengths, ScenarioType, SearchEntry};
@@ -31,6 +32,9 @@ pub(crate) fn read_config(
     findings: &mut Findings,
 ) -> Option<Config> {
     let first = findings.len();
+    if first >= MAX_FINDINGS {
+        return None;
+    }
     let config = lower(
         key,
         value,
@@ -164,6 +168,9 @@ fn scenarios(all: &Value, scope: &Scope, report: &mut Report) -> Vec<SearchEntry
             .decode::<Option<Vec<serde::de::IgnoredAny>>>(list, &place)
             .is_none();
         for (index, value) in items(Some(list)).iter().enumerate() {
+            if report.is_full() {
+                return entries;
+            }
             any = true;
             let place = place.index(index);
             let block = match kind {
@@ -172,6 +179,9 @@ fn scenarios(all: &Value, scope: &Scope, report: &mut Report) -> Vec<SearchEntry
             };
             let place = place.key("search-space");
             for (index, value) in items(value.get("search-space")).iter().enumerate() {
+                if report.is_full() {
+                    return entries;
+                }
                 entries.extend(entry::read(
                     value,
                     place.index(index),
@@ -202,7 +212,9 @@ fn other_scenarios(all: &Value, place: &Place, report: &mut Report) -> bool {
     let mut any = false;
     for name in names.filter(|name| !known.contains(&name.as_str())) {
         any = true;
-        if report.dialect == Dialect::Legacy || closest(name, known).is_some() {
+        if report.is_full() {
+            break;
+        } else if report.dialect == Dialect::Legacy || closest(name, known).is_some() {
             let message = format!("unknown scenario type `{name:.60}`");
             report.error(
                 UNKNOWN_FIELD,

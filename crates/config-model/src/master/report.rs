@@ -15,12 +15,19 @@ pub const MAX_LENGTH: u32 = 1 << 24;
 /// The longest name, label or path in a config, in bytes.
 pub const MAX_TEXT_BYTES: usize = 1024;
 
+/// Reading stops at this many findings, since each costs far more memory than its mistake.
+pub(crate) const MAX_FINDINGS: usize = 10_000;
+
 pub(super) struct Report<'a> {
     pub dialect: Dialect,
     pub findings: &'a mut Findings,
 }
 
 impl Report<'_> {
+    pub fn is_full(&self) -> bool {
+        self.findings.len() >= MAX_FINDINGS
+    }
+
     pub fn decode<T: DeserializeOwned>(&mut self, value: &Value, place: &Place) -> Option<T> {
         // An unquoted version 1.10 is the number 1.1, so numbers do not pass for text.
         let decoder = Decoder::new().numbers_as_text(false);

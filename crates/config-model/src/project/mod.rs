@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use infersweep_source::rules::INVALID_VALUE;
+use infersweep_source::rules::{INPUT_LIMIT, INVALID_VALUE};
 use infersweep_source::yaml::{self, Value};
 use infersweep_source::{Finding, Findings, GitError, Place, ReadError, SourceFile, Step, Tree};
 
@@ -154,7 +154,14 @@ impl Project {
         for file in &masters {
             master::pin_runner_warnings(file, &mut findings);
         }
+        let stopped = findings.len() >= master::MAX_FINDINGS;
         settings.apply_levels(&overrides.allow, &mut findings);
+        // After the levels, so that no setting can make half a project pass for the whole.
+        if let Some(file) = masters.first().filter(|_| stopped) {
+            let message = format!("reading stopped at {} findings", master::MAX_FINDINGS);
+            let finding = Finding::error(INPUT_LIMIT, Place::at_line(file, 1), message);
+            findings.push(finding.help("check that these are master config files"));
+        }
         Ok(Self {
             by_key: configs
                 .iter()
