@@ -3,6 +3,7 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -60,12 +61,16 @@ impl ReadError {
 /// Reads a file of at most `limit` bytes. An endless one, such as a device, is refused too.
 pub fn read_bytes(path: impl AsRef<Path>, limit: u64) -> Result<Vec<u8>, ReadError> {
     let path = path.as_ref();
+    let file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
+    let (size, limit) = match file.metadata() {
+        // A terminal gives little, and a device that gives more never ends.
+        Ok(it) if it.file_type().is_char_device() => (0, limit.min(limits::FILE_BYTES)),
+        other => (other.map_or(0, |it| it.len()), limit),
+    };
     let too_large = || ReadError::TooLarge {
         path: path.into(),
         limit,
     };
-    let file = File::open(path).map_err(|cause| ReadError::io(path, cause))?;
-    let size = file.metadata().map_or(0, |metadata| metadata.len());
     if size > limit {
         return Err(too_large());
     }

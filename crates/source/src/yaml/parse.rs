@@ -113,6 +113,19 @@ impl Reading<'_> {
         E::custom("a limit was passed")
     }
 
+    /// A space that only looks like the one after `:` or `-`. The parser trips a line or two later.
+    fn special_space_near(&self, line: usize) -> Option<Place> {
+        (line.saturating_sub(2).max(1)..=line).find_map(|number| {
+            let text = self.file.line(number);
+            let is_special = |c: char| c.is_whitespace() && !c.is_ascii();
+            let (at, space) = text
+                .match_indices(is_special)
+                .find(|&(at, _)| text[..at].ends_with([':', '-']))?;
+            let at = self.file.line_span(number).start + at;
+            Some(Place::at_span(self.file, at..at + space.len()))
+        })
+    }
+
     fn failure(&self, error: &serde_yaml::Error) -> Box<Finding> {
         let (line, column) = error
             .location()
@@ -134,10 +147,19 @@ impl Reading<'_> {
             "indent with spaces: YAML allows no tabs there"
         } else if !indent.is_ascii() {
             "indent with plain spaces: this line has no-break or other special spaces"
+        } else if text.trim_start().starts_with("```") {
+            "remove the ``` lines: they are Markdown, copied along with the YAML"
         } else if said.contains("unknown anchor") {
             "define it with `&name` before this line, or put the value in quotes"
         } else {
             "check the indentation, brackets and quotes; quote a value that holds `: ` or ` #`"
+        };
+        let (place, help) = match self.special_space_near(line) {
+            Some(place) => (
+                place,
+                "write a plain space here: this is a no-break or other special space",
+            ),
+            None => (place, help),
         };
         let said = said.replacen(&format!(" at line {line} column {column}"), "", 1);
         Finding::error(

@@ -29,8 +29,8 @@ fn binary_latin_1_and_endless_files_are_refused_by_name() {
         );
     }
     assert!(matches!(
-        SourceFile::open("/dev/zero"),
-        Err(ReadError::TooLarge { .. })
+        infersweep_source::read_bytes("/dev/zero", 1 << 30),
+        Err(ReadError::TooLarge { limit, .. }) if limit == 8 << 20
     ));
 }
 

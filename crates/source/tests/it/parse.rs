@@ -77,6 +77,19 @@ fn a_tab_is_named_as_the_cause() {
 }
 
 #[test]
+fn what_a_web_page_leaves_in_pasted_text_is_named_as_the_cause() {
+    for (text, line, cause) in [
+        ("a:\n  b:\u{a0}1\n  c: 2\n", 2, "no-break"),
+        ("a: 1\nb:\u{a0}2\nc: 3\n", 2, "no-break"),
+        ("```yaml\na: 1\n```\n", 1, "Markdown"),
+    ] {
+        let findings = parse(text).1;
+        assert!(findings.to_string().contains(cause), "{findings}");
+        assert_eq!(findings[0].place.line(), line, "{findings}");
+    }
+}
+
+#[test]
 fn bombs_are_refused() {
     let mut aliases = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_owned();
     for level in 1..12 {
