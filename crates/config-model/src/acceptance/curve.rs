@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use infersweep_source::yaml::{self, Value};
-use infersweep_source::{Findings, Place, ReadError, Tree};
+use infersweep_source::{Finding, Findings, Place, ReadError, Tree};
 
 use super::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
 use crate::recipe::Speculation;
@@ -44,7 +44,10 @@ pub enum CurveError {
     /// The curve's file can't be read.
     #[error("the golden curve is missing: {0}")]
     Unreadable(#[from] ReadError),
-    /// The curve's file is not YAML, or holds an impossible length.
+    /// The curve's file is not YAML.
+    #[error("the golden curve can't be read at {}: {}", .0.place, .0.message)]
+    Syntax(Box<Finding>),
+    /// The file holds no curve, or an impossible length.
     #[error("the golden curve at {0} is not valid")]
     Invalid(String),
     /// The curve wasn't measured there.
@@ -72,6 +75,7 @@ impl CurveError {
             Self::Unreadable(_) => {
                 "add InferenceX's golden_al_distribution/ to the project, or set `acceptance.dir`"
             }
+            Self::Syntax(_) => "repair the file's YAML",
             Self::Invalid(_) => {
                 "write MODEL, then `thinking_on`, then `DRAFTS: LENGTH` with a length from 1 to drafts + 1"
             }
@@ -107,7 +111,11 @@ pub fn golden(
     let folder = settings.dir.as_deref().or_else(found).unwrap_or(FOLDERS[0]);
     let file = tree.read(format!("{folder}/{name}.yaml"))?;
 
-    let value = yaml::parse(&file, &mut Findings::new()).unwrap_or_default();
+    let mut findings = Findings::new();
+    let value = match (yaml::parse(&file, &mut findings), findings.last()) {
+        (None, Some(error)) => return Err(CurveError::Syntax(error.clone().into())),
+        (value, _) => value.unwrap_or_default(),
+    };
     let is_curve = |modes: &Value| {
         [Thinking::On, Thinking::Off]
             .iter()

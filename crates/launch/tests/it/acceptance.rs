@@ -154,6 +154,11 @@ fn a_missing_or_ambiguous_curve_is_refused() {
     let rule = |curve| format!("  - {{model-prefix: qwen3.5, method: mtp, curve: {curve}}}\n");
     demo.write("infersweep.yaml", &(project.to_owned() + &rule("mine")));
     has(demo.refusal(&simulated()), "the golden curve is missing");
+    demo.write("golden_al_distribution/mine.yaml", "m:\n\tthinking_on: {}");
+    has(
+        demo.refusal(&simulated()),
+        "mine.yaml:2: this is not valid YAML",
+    );
     demo.write(
         "golden_al_distribution/mine.yaml",
         "m: {thinking_on: {2: 2.0}}",
