@@ -83,6 +83,13 @@ impl Spawner for LocalSpawner {
             launcher.env_remove(name);
         }
         if let Some(dir) = &command.dir {
+            // The system would report this as a missing program.
+            if !dir.is_dir() {
+                return Err(refuse(&format!(
+                    "its working folder {} does not exist; put the project back there",
+                    dir.display()
+                )));
+            }
             launcher.current_dir(dir);
         }
         Ok(launcher)
