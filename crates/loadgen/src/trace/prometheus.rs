@@ -10,6 +10,9 @@ use serde_json::{Map, Value, json};
 use super::ASIDE_TIMEOUT;
 use crate::Server;
 
+/// A label that changes with every scrape, such as a request's id, would otherwise fill the memory.
+const MOST_SERIES: usize = 100_000;
+
 #[derive(Clone, Copy, Debug)]
 enum Figure {
     Gauge {
@@ -36,6 +39,9 @@ impl Series {
     pub fn absorb(&mut self, text: &str) {
         let mut kinds = HashMap::new();
         for line in text.lines().map(str::trim) {
+            if self.is_full() {
+                break;
+            }
             if let Some(declared) = line.strip_prefix("# TYPE ") {
                 kinds.extend(declared.split_once(' '));
             } else if let Some((name, labels, value)) = sample(line) {
@@ -43,6 +49,10 @@ impl Series {
             }
         }
         self.scrapes += 1;
+    }
+
+    fn is_full(&self) -> bool {
+        self.figures.len() > MOST_SERIES
     }
 
     fn observe(&mut self, kinds: &HashMap<&str, &str>, name: &str, labels: &str, value: f64) {
@@ -200,7 +210,8 @@ impl Scraper {
                 endpoint.problem = match reply.await {
                     Ok(Ok(Ok(text))) => {
                         endpoint.series.absorb(&String::from_utf8_lossy(&text));
-                        None
+                        let too_many = || "it has over 100,000 series".to_owned();
+                        endpoint.series.is_full().then(too_many)
                     }
                     Ok(Ok(Err(failure))) => Some(failure.to_string()),
                     _ => Some(format!("no answer in {ASIDE_TIMEOUT:?}")),
@@ -233,7 +244,7 @@ impl Scraper {
         for endpoint in &lock().0 {
             // One scrape shows no increase, and a zero would pass for a measurement.
             let answered = endpoint.series.scrapes > 1;
-            if answered {
+            if answered && !endpoint.series.is_full() {
                 endpoint
                     .series
                     .export(&endpoint.url(), &mut scraped.metrics);
