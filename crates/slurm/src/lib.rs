@@ -29,6 +29,8 @@
 
 mod call;
 mod client;
+#[cfg(test)]
+mod fuzz;
 pub mod hostlist;
 mod job;
 mod options;

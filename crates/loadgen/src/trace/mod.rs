@@ -22,6 +22,8 @@
 mod chat;
 mod export;
 mod format;
+#[cfg(test)]
+mod fuzz;
 mod hung;
 mod idle;
 mod plan;
