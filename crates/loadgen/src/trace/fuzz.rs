@@ -49,7 +49,7 @@ proptest! {
             Err(problem) => prop_assert!(problem.starts_with("line 1"), "{problem}"),
             Ok(mut traces) => {
                 let trace = Arc::new(traces.remove(0));
-                prop_assert_eq!(chat::layouts(&trace).into_iter().count(), 5);
+                prop_assert_eq!(chat::layouts(&trace).count(), 5);
                 let (mut play, mut sent) = (Play::new(trace, 0, 1.0), 0);
                 play.begin(Duration::ZERO);
                 while let Some((due, stream)) = play.next() {

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use infersweep_source::{GitError, ReadError, SourceFile, Tree, decode_text, write_whole};
+use infersweep_source::{GitError, ReadError, Tree, decode_text, write_whole};
 
 #[test]
 fn any_way_of_saving_gives_the_clean_text() {
