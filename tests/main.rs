@@ -21,6 +21,7 @@ mod matrix;
 mod recipe;
 mod report;
 mod results;
+mod robustness;
 mod run;
 mod schema;
 mod signoff;

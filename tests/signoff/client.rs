@@ -30,7 +30,15 @@ fn evidence_gives_the_same_verdict_anywhere_with_no_server() {
     let index = out.path().join("second/evidence.json");
     let text = std::fs::read_to_string(&index).unwrap();
     assert!(!text.contains(TOKEN) && !text.contains("signature"));
+    let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let wide = from_windows.encode_utf16().flat_map(u16::to_le_bytes);
+    std::fs::write(&index, wide.collect::<Vec<_>>()).unwrap();
+    let resaved = pull.run_in(out.path(), &hosted, "--evidence second");
+    assert_eq!(resaved.exits(0).stdout, online.stdout);
     for (damaged, cause) in [
+        (String::new(), "evidence.json"),
+        ("\0\u{1}".to_owned(), "evidence.json"),
+        ("{\"a\":".repeat(100_000), "evidence.json"),
         (text.replace("\"format\": 1", "\"format\": 2"), "format 2"),
         (text.replace(&pull.main, "../../x"), "not the full id"),
         (text.replace(&pull.main, &"0".repeat(40)), "is missing"),
