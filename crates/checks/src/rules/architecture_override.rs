@@ -1,3 +1,5 @@
+use infersweep_config_model::recipe::argument_text;
+
 use crate::script::pattern;
 use crate::{About, Case, Context, Findings, Kind, Rule};
 
@@ -24,18 +26,20 @@ impl Rule for ArchitectureOverride {
         );
         if let Some(recipe) = &case.recipe {
             for (role, spec) in recipe.active_roles() {
-                let Some(flag) =
-                    spec.args
-                        .find(&["hf-overrides", "json-model-override-args", "model-kwargs"])
+                let is_override =
+                    pattern!(r"^(hf.overrides|json.model.override.args|model.kwargs)($|\.)");
+                let Some((key, value)) = spec
+                    .args
+                    .0
+                    .iter()
+                    .find(|(key, value)| is_override.is_match(key) && !value.is_null())
                 else {
                     continue;
                 };
-                let (place, value) = (recipe.arg_place(role, Some(flag.key)), flag.text());
-                let message = format!(
-                    "`{}` overrides the model's own configuration with {value:.200}",
-                    flag.key
-                );
-                let finding = if cuts.is_match(&value) {
+                let (place, value) = (recipe.arg_place(role, Some(key)), argument_text(value));
+                let message =
+                    format!("`{key}` overrides the model's own configuration with {value:.200}");
+                let finding = if cuts.is_match(key) || cuts.is_match(&value) {
                     self.finding(place, message)
                 } else {
                     self.unsure(place, message)

@@ -31,11 +31,18 @@ impl Rule for EnginePatch {
                 .extra_mount
                 .iter()
                 .map(|mount| (mount, recipe.place(&["extra_mount"])));
-            for (_, place) in mounts
-                .chain(extra)
-                .filter(|(path, _)| pattern!(r"(site|dist)-packages|/sgl-workspace").is_match(path))
-            {
-                found.push(self.finding(place, "this mounts other files over the engine's own"));
+            for (path, place) in mounts.chain(extra) {
+                if pattern!(r"(site|dist)-packages|/sgl-workspace").is_match(path) {
+                    found
+                        .push(self.finding(place, "this mounts other files over the engine's own"));
+                } else if pattern!(
+                    r"\.(py|so)(:r[ow])?$|(^|:)/(opt|usr)/[^:]*(sglang|vllm|tensorrt)[^:]*$"
+                )
+                .is_match(path)
+                {
+                    found
+                        .push(self.unsure(place, "this seems to mount code over the engine's own"));
+                }
             }
             if let Some(name) = &recipe.setup_script {
                 let read = |folder: &&str| {

@@ -1,5 +1,5 @@
 use crate::image::Image;
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Finding, Findings, Kind, Rule};
 
 pub(crate) const ABOUT: About = About::error(
     "image-mismatch",
@@ -23,6 +23,19 @@ impl Rule for ImageMismatch {
         let Some(ours) = Image::parse(label) else {
             return;
         };
+        let claimed = recipe.identity.container.get("image");
+        if let Some(name) =
+            claimed.filter(|name| Image::parse(name).is_some_and(|it| !it.may_be(&ours)))
+        {
+            let message =
+                format!("the recipe claims to run `{name}`, but the config's image is `{label}`");
+            let finding = Finding::warning(
+                ABOUT.id(),
+                recipe.place(&["identity", "container", "image"]),
+                message,
+            );
+            out.push(finding.help("bring `identity` up to date"));
+        }
         let own = recipe
             .active_roles()
             .map(|(role, spec)| (&spec.container, vec!["roles", role.as_str(), "container"]));

@@ -9,9 +9,11 @@ pub(crate) mod concurrency_mismatch;
 pub(crate) mod context_length;
 pub(crate) mod draft_tokens;
 pub(crate) mod engine_first;
+pub(crate) mod engine_flag;
 pub(crate) mod engine_patch;
 pub(crate) mod framework_mismatch;
 pub(crate) mod gpu_count;
+pub(crate) mod hardware_mismatch;
 pub(crate) mod image_mismatch;
 pub(crate) mod kv_transfer_mismatch;
 pub(crate) mod length_mismatch;
@@ -43,9 +45,11 @@ pub(crate) fn all() -> Vec<Box<dyn Rule>> {
         Box::new(context_length::ContextLength),
         Box::new(draft_tokens::DraftTokens),
         Box::new(engine_first::EngineFirst),
+        Box::new(engine_flag::EngineFlag),
         Box::new(engine_patch::EnginePatch),
         Box::new(framework_mismatch::FrameworkMismatch),
         Box::new(gpu_count::GpuCount),
+        Box::new(hardware_mismatch::HardwareMismatch),
         Box::new(image_mismatch::ImageMismatch),
         Box::new(kv_transfer_mismatch::KvTransferMismatch),
         Box::new(length_mismatch::LengthMismatch),

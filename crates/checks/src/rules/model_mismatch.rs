@@ -7,7 +7,7 @@ pub(crate) const ABOUT: About = About::error(
     "The recipe serves another model than the config's `model`.
 
 This compares `served-model-name`, an `hf:` path and `identity.model.repo`. A name may leave out the
-owner. A shorter name that gives no precision, such as that of the model's family, is a warning. All
+owner. The name of the model's family, or a nickname that starts with the same word, is a warning. All
 roles must serve the same name.",
 );
 
@@ -53,7 +53,10 @@ impl Rule for ModelMismatch {
             .chain(claimed)
             .filter(|_| model.contains('/'))
         {
-            if last(&name) == last(model) {
+            if name.eq_ignore_ascii_case(model)
+                || !name.contains('/') && last(&name) == last(model)
+                || name.starts_with('/')
+            {
                 continue;
             }
             let message =
@@ -61,7 +64,9 @@ impl Rule for ModelMismatch {
             let mut finding = self.finding(case.entry.place.clone(), message);
             let is_family = last(model).starts_with(&last(&name))
                 && !pattern!(r"(?i)fp\d|bf16|int\d").is_match(&name);
-            if is_family || !name.contains('/') {
+            let first_word = |name: &str| last(name).split(['-', '_']).next().map(str::to_owned);
+            let is_nickname = !name.contains('/') && first_word(&name) == first_word(model);
+            if is_family && last(&name) != last(model) || is_nickname {
                 finding.level = Level::Warning;
             }
             let finding = finding.related(case.config.place.key("model"), "the config's model");

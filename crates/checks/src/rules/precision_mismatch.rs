@@ -1,9 +1,10 @@
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::script::pattern;
+use crate::{About, Case, Context, Findings, Kind, Level, Rule};
 
 pub(crate) const ABOUT: About = About::error(
     "precision-mismatch",
     Kind::Run,
-    "The recipe's `model.precision` is not the config's `precision`.
+    "The recipe's `model.precision` or `quantization` is not the config's `precision`.
 
 One of the two labels is wrong. `mxfp4` and `nvfp4` are kinds of `fp4`, and likewise for `fp8`.",
 );
@@ -38,6 +39,29 @@ impl Rule for PrecisionMismatch {
                 .related(case.config.place.key("precision"), "the config's precision")
                 .related(recipe.place(&["model", "precision"]), "the recipe's");
             out.push(finding.help("correct the one that does not describe the weights"));
+        }
+        for (role, spec) in recipe.active_roles() {
+            let Some(flag) = spec.args.find(&["quantization"]) else {
+                continue;
+            };
+            let method = flag.text();
+            let Some(bits) = pattern!(r"fp\d+")
+                .find(&method)
+                .filter(|bits| bits.as_str() != kind(ours))
+            else {
+                continue;
+            };
+            let message = format!(
+                "the config's precision is `{ours}`, but the {role} workers load `{method}` weights"
+            );
+            let mut finding = self.finding(case.entry.place.clone(), message);
+            // Some fp4 checkpoints keep part of their weights in fp8, and are loaded as that.
+            if bits.as_str() == "fp8" {
+                finding.level = Level::Warning;
+            }
+            let finding = finding.related(recipe.arg_place(role, Some(flag.key)), "set here");
+            out.push(finding.help("correct the label, or the flag"));
+            return;
         }
     }
 }

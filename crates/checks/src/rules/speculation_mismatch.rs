@@ -24,7 +24,10 @@ impl Rule for SpeculationMismatch {
             return;
         }
         let label = case.entry.spec_decoding;
-        let (what, key) = match (label, recipe.speculation(role)) {
+        let drafts = recipe
+            .speculation(role)
+            .filter(|it| it.draft_length.is_none_or(|length| length.value > 0));
+        let (what, key) = match (label, drafts) {
             (SpecDecoding::None, Some(speculation)) => ("draft tokens", Some(speculation.key)),
             (SpecDecoding::None, None) | (_, Some(_)) => return,
             (_, None) => ("draft nothing", None),

@@ -1,6 +1,6 @@
 use infersweep_changelog::{Effect, affected};
 
-use crate::{About, Changed, Context, Findings, Kind, Rule};
+use crate::{About, Changed, Context, Finding, Findings, Kind, Rule};
 
 pub(crate) const ABOUT: About = About::error(
     "unlisted-change",
@@ -52,6 +52,12 @@ impl Rule for UnlistedChange {
                     finding
                         .config(config.key)
                         .help("`infersweep changelog add` drafts the entry"),
+                );
+            } else if naming().all(|new| new.entry.evals_only) {
+                let message = "this config has changed, but its entry is `evals-only`, so no point is measured again";
+                let finding = Finding::warning(ABOUT.id(), place, message).config(config.key);
+                out.push(
+                    finding.help("drop `evals-only`, unless the change can't affect throughput"),
                 );
             }
         }

@@ -26,6 +26,12 @@ const MISTAKES: &[Mistake] = &[
     ("parallel-size", |it| {
         it.edit(RECIPE, "ep_size: 8", "ep_size: 4")
     }),
+    ("engine-flag", |it| {
+        it.edit(RECIPE, "enable-dp-attention", "enable_attention_dp")
+    }),
+    ("hardware-mismatch", |it| {
+        it.edit(RECIPE, "resources:", "resources:\n  gpu_type: gb300")
+    }),
     ("world-size", |it| {
         it.edit(RECIPE, "tp-size: 4", "tp-size: 2")
     }),
@@ -269,4 +275,51 @@ fn policy_stops_no_run_but_a_wrong_label_does() {
             .collect::<Vec<_>>(),
         ["gpu-count"]
     );
+}
+
+#[test]
+fn the_same_mistakes_are_found_in_their_other_forms() {
+    let forms: &[Mistake] = &[
+        ("model-mismatch", |it| {
+            it.edit(RECIPE, "example/Demo-FP8", "someone/Demo-FP8")
+        }),
+        ("model-mismatch", |it| {
+            it.edit(RECIPE, "example/Demo-FP8", "Unrelated-8B")
+        }),
+        ("context-length", |it| it.edit(RECIPE, "9472", "9k")),
+        ("precision-mismatch", |it| {
+            it.append(RECIPE, "      quantization: modelopt_fp4\n")
+        }),
+        ("engine-flag", |it| {
+            it.append(RECIPE, "      disaggregation-mode: prefill\n")
+        }),
+        ("engine-flag", |it| {
+            it.append(RECIPE, "      load-format: dummy\n")
+        }),
+        ("architecture-override", |it| {
+            it.append(RECIPE, "      hf-overrides.num_hidden_layers: 4\n")
+        }),
+        ("speculation-mismatch", |it| {
+            it.edit(RECIPE, "steps: 3", "steps: 0")
+                .edit(RECIPE, "tokens: 4", "tokens: 1")
+        }),
+    ];
+    for (rule, spoil) in forms {
+        let findings = spoil(&Fixture::current()).check().findings;
+        let found: Vec<_> = findings
+            .iter()
+            .map(|it| (it.rule.as_str(), it.is_error()))
+            .collect();
+        assert_eq!(found, [(*rule, true)], "{findings}");
+    }
+
+    let fixture = Fixture::current();
+    fixture
+        .commit()
+        .append(RECIPE, "extra_mount: ['/x/a.py:/opt/sglang/a.py']\n");
+    fixture.append(
+        "perf-changelog.yaml",
+        &format!("\n{}", entry(2, "  evals-only: true\n")),
+    );
+    assert_eq!(fixture.rules_found()[..2], ["engine-patch", "unlisted-change"]);
 }

@@ -61,6 +61,17 @@ fn size<'a>(args: &'a Args, names: &[&str]) -> Setting<'a, u32> {
     }
 }
 
+/// vLLM's `8k` is 8,000 and its `8K` is 8,192.
+fn with_suffix(text: &str) -> Option<u32> {
+    let units = [('k', 1e3), ('K', 1024.0), ('m', 1e6), ('M', 1_048_576.0)];
+    let scaled =
+        |(unit, size): (char, f64)| Some(text.strip_suffix(unit)?.parse::<f64>().ok()? * size);
+    units
+        .into_iter()
+        .find_map(scaled)
+        .map(|tokens| tokens as u32)
+}
+
 fn switch<'a>(args: &'a Args, names: &[&str]) -> Setting<'a, bool> {
     let arg = args.find(names);
     Setting {
@@ -131,7 +142,7 @@ impl Recipe {
         let names = ["context-length", "max-model-len", "max-seq-len"];
         let arg = self.role(role)?.args.find(&names)?;
         Some(Setting {
-            value: arg.number()?,
+            value: arg.number().or_else(|| with_suffix(&arg.text()))?,
             key: Some(arg.key),
         })
     }

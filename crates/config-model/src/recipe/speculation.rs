@@ -120,8 +120,22 @@ fn from_map<'a>(arg: Arg<'a>, method: &str, lengths: &[&str], model: &[&str]) ->
 }
 
 fn vllm(args: &Args) -> Option<Speculation<'_>> {
-    let arg = args.find(&["speculative-config"])?;
-    let mut found = from_map(arg, "method", &["num_speculative_tokens"], &["model"]);
+    // Its fields can also be given one by one.
+    let dotted = || {
+        let method = args.find(&["speculative-config.method", "speculative-config.model"])?;
+        let text = |name| args.find(&[name]).map(Arg::text);
+        Some(Speculation {
+            key: method.key,
+            method: text("speculative-config.method").unwrap_or_default(),
+            draft_length: number(args, "speculative-config.num_speculative_tokens"),
+            window: None,
+            draft_model: text("speculative-config.model"),
+            draft_sampling: text("speculative-config.draft_sample_method"),
+        })
+    };
+    let whole = args.find(&["speculative-config"]);
+    let whole = whole.map(|arg| from_map(arg, "method", &["num_speculative_tokens"], &["model"]));
+    let mut found = whole.or_else(dotted)?;
     found.draft_sampling.get_or_insert_with(|| "greedy".into());
     Some(found)
 }
