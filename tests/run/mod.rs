@@ -1,5 +1,6 @@
 //! `infersweep run`, `status`, `resume` and `cancel` on this machine.
 
+mod commands;
 mod comparing;
 mod evals;
 mod faults;

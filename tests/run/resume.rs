@@ -1,5 +1,5 @@
 use super::fixture::Fixture;
-use crate::support::{git, read_json, write};
+use crate::support::{Ran, git, infersweep, read_json, write};
 
 #[test]
 fn resume_after_kill_9_measures_only_what_is_missing() {
@@ -141,4 +141,35 @@ fn base_ref_runs_the_new_entries_and_resume_never_becomes_another_sweep() {
         .exits(2)
         .says("another sweep");
     assert_eq!(project.concurrencies(), [3]);
+}
+
+#[test]
+fn only_what_bears_on_a_result_makes_resume_measure_again() {
+    let project = Fixture::new();
+    let with_flag = |value: &str, args: &[&str]| {
+        let output = infersweep(project.path(), args).env("FLAG", value).output();
+        Ran::from(output.unwrap()).exits(0);
+        project.record_files()
+    };
+    let cluster = "scheduler: local\nenv: {ENGINE_FLAG: $FLAG}\n";
+    write(project.path(), "here.yaml", cluster);
+    let first = with_flag(
+        "1",
+        &[
+            "run",
+            "second",
+            "--quick",
+            "--out",
+            "out",
+            "--cluster",
+            "here.yaml",
+        ],
+    );
+
+    let harmless = "models: {other: /x}\ndefault-time-limit: 2h\nsbatch-options: {exclude: n1}\n";
+    write(project.path(), "here.yaml", cluster.to_owned() + harmless);
+    let patient = "slurm: {time_limit: '2:00:00'}\nhealth_check: {max_attempts: 500}\nbenchmark:";
+    project.edit("test/second.yaml", "benchmark:", patient);
+    assert_eq!(with_flag("1", &["resume", "out"]), first);
+    assert_ne!(with_flag("2", &["resume", "out"]), first);
 }

@@ -75,10 +75,17 @@ impl Trial {
 
     /// Gives `command` an `sbatch` that passes every test, and runs `code` for a submission.
     pub fn wrap_sbatch(&self, command: &mut Command, code: &str) {
-        let script = format!(
-            "#!/bin/sh\nPATH=${{PATH#*:}}\ncase $* in *--test-only*) exit ;; esac\n{code}\n"
+        self.wrap(
+            command,
+            "sbatch",
+            &format!("case $* in *--test-only*) exit ;; esac\n{code}"),
         );
-        let file = support::write(self.path(), "bin/sbatch", script);
+    }
+
+    /// Gives `command` a `program` that runs `code`, with the real one on its `PATH`.
+    pub fn wrap(&self, command: &mut Command, program: &str, code: &str) {
+        let script = format!("#!/bin/sh\nPATH=${{PATH#*:}}\n{code}\n");
+        let file = support::write(self.path(), &format!("bin/{program}"), script);
         fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
         first_on_path(command, &self.path().join("bin"));
     }

@@ -138,3 +138,42 @@ fn a_server_that_never_gets_ready_misses_its_deadline() {
     assert_failed_once(&trial, "recipe", &[]);
     trial.leaves(&["FAILED"]);
 }
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn a_death_beside_a_node_that_slurm_has_not_yet_missed_is_retried() {
+    let trial = Trial::sharing(project("--crash-after-requests 1"));
+    cluster(trial.path(), &["client-nodes: 1"]);
+    let mut run = trial.run(&[]);
+    let faults = trial.path().join("faults").display().to_string();
+    let silent_once = format!("case $* in *node-check*) : >'{faults}'; exit 1 ;; esac");
+    trial.wrap(
+        &mut run,
+        "srun",
+        &format!("{silent_once}\nexec srun \"$@\""),
+    );
+    finish(run)
+        .exits(0)
+        .says("fault of the cluster: the node 127.0.0.")
+        .says("no longer answers");
+    assert_eq!(trial.concurrencies(), [1, 2]);
+    trial.leaves(&["FAILED", "COMPLETED"]);
+}
+
+#[test]
+#[ignore = "needs INFERSWEEP_SLURM"]
+fn preflight_names_every_mistake_of_the_cluster_file_at_once() {
+    let trial = Trial::sharing(project(""));
+    let env = "env: {A: $INFERSWEEP_UNSET_A, B: $INFERSWEEP_UNSET_B, C: /tmp/$SLURM_JOB_ID}";
+    cluster(
+        trial.path(),
+        &["container-runtime: pyxis", "configs: /nowhere", env],
+    );
+    let ran = finish(trial.run(&[]))
+        .exits(2)
+        .says("no pyxis")
+        .says("/nowhere");
+    let ran = ran.says("$INFERSWEEP_UNSET_A").says("$INFERSWEEP_UNSET_B");
+    assert!(!ran.stderr.contains("SLURM_JOB_ID"), "{}", ran.stderr);
+    trial.leaves(&[]);
+}

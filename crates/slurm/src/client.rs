@@ -147,6 +147,13 @@ impl Slurm {
         call::run("srun", srun, self.timeout)
     }
 
+    /// Whether `srun` knows `--NAME`. Plug-ins such as pyxis add options.
+    pub fn has_step_option(&self, name: &str) -> Result<bool, Error> {
+        let mut srun = self.command("srun");
+        srun.arg("--help");
+        Ok(call::run("srun", srun, self.timeout)?.contains(&format!("--{name}")))
+    }
+
     /// Every partition, hidden ones included, with its nodes.
     pub fn partitions(&self) -> Result<Vec<Partition>, Error> {
         let mut sinfo = self.command("sinfo");

@@ -321,5 +321,8 @@ fn the_same_mistakes_are_found_in_their_other_forms() {
         "perf-changelog.yaml",
         &format!("\n{}", entry(2, "  evals-only: true\n")),
     );
-    assert_eq!(fixture.rules_found()[..2], ["engine-patch", "unlisted-change"]);
+    assert_eq!(
+        fixture.rules_found()[..2],
+        ["engine-patch", "unlisted-change"]
+    );
 }

@@ -89,6 +89,11 @@ impl Site {
         })
     }
 
+    /// `text` with a leading `~`, `$NAME` and `${NAME}` filled in.
+    pub fn expand(&self, text: &str) -> Result<String, Unbound> {
+        expand(text)
+    }
+
     /// The cluster's variables, with `$NAME` and `${NAME}` in their values filled in.
     pub fn environment(&self) -> Result<Vec<(String, String)>, Unbound> {
         let variables = self.cluster.env.iter();

@@ -57,7 +57,8 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
         .iter()
         .find(|process| process.kind == Kind::Client);
     let before = in_project(job);
-    run(job, script.ok_or("it has no script").blame(Blame::Recipe)?)?;
+    // A script whose clean-up fails may have measured well.
+    let ran = run(job, script.ok_or("it has no script").blame(Blame::Recipe)?);
     // InferenceX's scripts write into the project, where the files of earlier runs may lie too.
     let fresh = in_project(job)
         .into_iter()
@@ -83,7 +84,7 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
         .blame(Blame::Result)
     };
 
-    job.each(&job.spec.missing_points(job.dir), |conc| {
+    let points = job.each(&job.spec.missing_points(job.dir), |conc| {
         let file = only(result_file, &|path| path.ends_with(result_file))?;
         keep(
             job,
@@ -91,8 +92,8 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
             "benchmark script",
             &store::read(file).blame(Blame::Result)?,
         )
-    })?;
-    job.each(&job.spec.missing_evals(job.dir), |conc| {
+    });
+    let evals = job.each(&job.spec.missing_evals(job.dir), |conc| {
         let file = only("results_*.json", &eval::is_result_file)?;
         eval::describe(job, conc)?;
         let kept = job
@@ -102,7 +103,8 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
         store::write(&kept, &store::read::<Value>(file).blame(Blame::Result)?)?;
         // Another job of this project must not take it for its own.
         Ok(fs::remove_file(file).map_err(StoreError::io(file))?)
-    })
+    });
+    ran.and(points).and(evals)
 }
 
 /// The files at the top of the project's folder, with the time of their last change.

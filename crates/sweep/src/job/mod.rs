@@ -4,6 +4,7 @@ mod command;
 mod dir;
 mod eval;
 mod made_up;
+mod nodes;
 mod point;
 mod power;
 mod progress;

@@ -13,7 +13,7 @@ use infersweep_results::{NodeSamples, Setup};
 use serde::{Deserialize, Serialize};
 
 use super::progress::{Monitor, Watch};
-use super::{Activity, JobDir, JobSpec, Phase, Work, command, eval, point, power, replay};
+use super::{Activity, JobDir, JobSpec, Phase, Work, command, eval, nodes, point, power, replay};
 use crate::failure::Blamed;
 use crate::run::JobState;
 use crate::{Blame, Failure, StoreError, backend, store};
@@ -193,7 +193,7 @@ impl Runner<'_> {
                 // Interrupted work does not know what halted it.
                 let served = served.map_err(|failure| match failure.blame {
                     Blame::Cancelled => monitor.halted().unwrap_or(failure),
-                    _ => failure,
+                    _ => nodes::reconsider(failure, spec, supervisor),
                 });
                 monitor.report(Activity::new(Phase::Stopping, None));
                 supervisor.stop();

@@ -414,10 +414,12 @@ impl Driver<'_> {
         }
         let state = State::ended(outcome.as_ref(), flight.verdict.or(seen));
         let consequence = match state.failure() {
-            // Resuming means going on with what was cut off.
-            Some(why)
-                if flight.inherited && matches!(why.blame, Blame::Unknown | Blame::Cancelled) =>
-            {
+            // Resuming gives another turn to what failed or was cut off while nothing watched.
+            Some(failure) if flight.inherited && self.stopping.is_none() => {
+                (self.on_event)(Event::Retrying {
+                    job: &name,
+                    failure,
+                });
                 self.schedule.set_turn(job, Turn::Waiting);
                 return Ok(stored.set(State::Pending)?);
             }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Activity, Failure, Ticket};
+use crate::{Activity, Blame, Failure, Ticket};
 
 /// Something that happened to a job.
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,16 @@ impl fmt::Display for Event<'_> {
             Self::Queued { job, reason } => write!(f, "{job}: queued ({reason})"),
             Self::Progress { job, activity, .. } => write!(f, "{job}: {activity}"),
             Self::Retrying { job, failure } => {
-                write!(f, "{job}: trying again after a {}", failure.headline())
+                write!(
+                    f,
+                    "{job}: trying again after {}{}",
+                    if matches!(failure.blame, Blame::Cancelled | Blame::Unknown) {
+                        "it ended, "
+                    } else {
+                        "a "
+                    },
+                    failure.headline()
+                )
             }
             Self::Ended { job, failure: None } => write!(f, "{job}: finished"),
             Self::Ended {

@@ -1,12 +1,13 @@
 //! Finds what would keep jobs from starting, before any of them is in the queue.
 
+use std::cell::OnceCell;
 use std::env;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use infersweep_config_model::cluster::Runtime;
 use infersweep_launch::Deployment;
-use infersweep_launch::deployment::Unbound;
+use infersweep_launch::deployment::{Symbol, Unbound};
 use infersweep_launch::supervise::Site;
 use infersweep_slurm::{BatchScript, Options, Partition, Slurm, TimeLimit};
 use infersweep_source::did_you_mean;
@@ -20,6 +21,7 @@ pub(super) struct Preflight<'a> {
     program: &'a Path,
     check_paths: bool,
     partitions: Vec<Partition>,
+    lacks_pyxis: OnceCell<bool>,
     /// The controller's objection to each request that it has been asked about.
     asked: Vec<(Options, Option<String>)>,
 }
@@ -36,6 +38,7 @@ impl<'a> Preflight<'a> {
             program,
             check_paths,
             partitions,
+            lacks_pyxis: OnceCell::new(),
             asked: Vec::new(),
         })
     }
@@ -198,6 +201,14 @@ impl<'a> Preflight<'a> {
                 && nodes.any(|node| !node.in_service))
     }
 
+    fn lacks_pyxis(&self) -> bool {
+        *self.lacks_pyxis.get_or_init(|| {
+            self.slurm
+                .has_step_option("container-image")
+                .is_ok_and(|has| !has)
+        })
+    }
+
     fn surroundings(
         &self,
         deployment: &Deployment,
@@ -219,14 +230,31 @@ impl<'a> Preflight<'a> {
             ));
         }
 
-        site.environment().map_err(refused)?;
+        let contained = deployment
+            .processes
+            .iter()
+            .any(|process| process.image.is_some());
+        if contained && cluster.container_runtime == Runtime::Pyxis && self.lacks_pyxis() {
+            problems.push(
+                "this Slurm has no pyxis; see `container-runtime` in the cluster file".to_owned(),
+            );
+        }
+        for value in cluster.env.values() {
+            problems.extend(site.expand(value.as_str()).err().and_then(unset));
+        }
         if !self.check_paths {
             return Ok(problems);
         }
-        let mut paths = needed_paths(deployment, site).map_err(refused)?;
+        let mut paths = needed_paths(deployment, site).unwrap_or_else(|error| {
+            problems.extend(unset(error));
+            Vec::new()
+        });
         paths.push(("the program", program, "binary"));
-        let elsewhere = cluster.node_local.iter().map(|folder| site.path(folder));
-        let elsewhere = elsewhere.collect::<Result<Vec<_>, _>>().map_err(refused)?;
+        let elsewhere: Vec<_> = cluster
+            .node_local
+            .iter()
+            .flat_map(|folder| site.path(folder))
+            .collect();
         for (what, path, key) in paths {
             if !path.exists() && !elsewhere.iter().any(|folder| path.starts_with(folder)) {
                 problems.push(format!(
@@ -240,6 +268,17 @@ impl<'a> Preflight<'a> {
     }
 }
 
+/// Slurm sets its own variables only once the job runs.
+fn unset(error: Unbound) -> Option<String> {
+    match &error.0 {
+        Symbol::Variable(name) if name.starts_with("SLURM") => None,
+        Symbol::Variable(name) => Some(format!(
+            "the cluster file or the model's path uses ${name}, which is not set; export it first"
+        )),
+        _ => Some(error.to_string()),
+    }
+}
+
 /// Each path with what it is, and the key of the cluster file that sets it.
 fn needed_paths(
     deployment: &Deployment,
@@ -250,6 +289,9 @@ fn needed_paths(
         .map(|model| ("the model", model, "models"))
         .into_iter()
         .collect();
+    if site.cluster.configs.is_some() {
+        paths.push(("the folder", site.configs()?, "configs"));
+    }
     if deployment.simulated || site.cluster.container_runtime == Runtime::None {
         return Ok(paths);
     }
