@@ -56,6 +56,16 @@ pub(crate) fn select(mut jobs: Vec<Job>, dialect: Dialect, mode: EvalMode, trim:
     jobs
 }
 
+/// Joins eval-only jobs that were selected apart: of those that InferenceX's dashboard would
+/// record as one score, one stays. In the legacy dialect, all do.
+pub fn distinct_evals(mut evals: Vec<Job>) -> Vec<Job> {
+    if evals.iter().all(|job| job.dialect != Dialect::Legacy) {
+        drop_collisions(&mut evals);
+        evals.retain(Job::runs_eval);
+    }
+    evals
+}
+
 /// An eval-only job for each config of `jobs` that has none among `evals`, at its highest point.
 pub(crate) fn for_the_rest(jobs: &[Job], evals: &[Job]) -> Vec<Job> {
     let covered: HashSet<_> = evals.iter().map(|job| &job.config).collect();

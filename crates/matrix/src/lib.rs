@@ -1,8 +1,7 @@
 //! Expands InferenceX master configs into jobs: filters, eval selection and fingerprints.
 //!
 //! ```
-//! use infersweep_config_model::{Overrides, Project};
-//! use infersweep_matrix::{FullSweep, full_sweep};
+//! use infersweep_matrix::{FullSweep, Overrides, Project, full_sweep};
 //!
 //! let folder = tempfile::tempdir()?;
 //! std::fs::write(folder.path().join("infersweep.yaml"), "configs: [master.yaml]")?;
@@ -49,7 +48,8 @@ mod table;
 mod trim;
 
 pub use diff::{Change, ChangeKind, Diff, Field, diff};
-pub use evals::EvalMode;
+pub use evals::{EvalMode, distinct_evals};
+pub use infersweep_config_model::{Overrides, Project};
 pub use job::{Agentic, EvalMarks, EvalSuite, Job, Workload};
 pub use matrix::{Error, Matrix, Note};
 pub use options::{Common, FullSweep, TestConfig};

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use infersweep_config_model::{Overrides, Project, Topology};
-use infersweep_matrix::{FullSweep, Job, full_sweep, plan_keys, trim_plan};
+use infersweep_matrix::{FullSweep, Job, distinct_evals, full_sweep, plan_keys, trim_plan};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -117,5 +117,16 @@ fn a_project_can_ask_for_one_eval_of_every_config() {
         let jobs = plan_keys(&project, &[], &[]).unwrap().jobs;
         let evals: Vec<_> = jobs.iter().flat_map(Job::eval_concurrencies).collect();
         assert_eq!(evals, expected);
+    }
+}
+
+#[test]
+fn an_eval_that_is_selected_twice_runs_once_except_in_the_legacy_dialect() {
+    for (dialect, expected) in [("transitional", 2), ("legacy", 4)] {
+        let project = project_with(&format!("dialect: {dialect}"), "conc-list: [32]");
+        let mut evals = plan_keys(&project, &[], &[]).unwrap().jobs;
+        evals.retain(Job::is_eval_only);
+        evals.extend(evals.clone());
+        assert_eq!(distinct_evals(evals).len(), expected);
     }
 }
