@@ -3,8 +3,7 @@
 use std::error::Error;
 use std::path::PathBuf;
 
-use infersweep_config_model::{Overrides, Project};
-use infersweep_matrix::{FullSweep, full_sweep, table};
+use infersweep_matrix::{FullSweep, Overrides, Project, full_sweep, table};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let folder = PathBuf::from(std::env::args_os().nth(1).ok_or("name a project")?);
