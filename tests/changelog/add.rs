@@ -57,3 +57,39 @@ fn append_only_is_offered_and_drafted_only_where_it_holds() {
     let plan = repo.changelog("plan --base-ref main").exits(0).json();
     assert_eq!(plan["single_node"]["8k1k"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn another_spelling_of_a_flag_affects_nothing() {
+    let flags = r#"{tensor-parallel-size: 4, page-size: 64, a: '{"b_c": "d e", "f": 1}', g: {h_i: 1}, j: true}"#;
+    let old = format!("backend: {{sglang_config: {{decode: {flags}}}}}\n");
+    let new = format!("schema: 2\nroles: {{decode: {{env: {{K: 2}}, args: {flags}}}}}\n");
+    let variants = format!("base:\n  {old}override_x: {{}}\noverride_y: {{}}\n");
+    for recipe in [old, new, variants] {
+        let repo = Repo::new();
+        repo.write(RECIPE, &recipe);
+        repo.commit();
+        repo.git("branch -f main");
+        for (from, to, harmless) in [
+            ("tensor-parallel-size: 4", "tp_size: '4'", true),
+            ("page-size", "page_size", true),
+            ("64", "'64'", true),
+            ("K: 2", "K: '2'", true),
+            (r#"", "f": "#, r#"","f":"#, true),
+            ("tensor-parallel-size: 4", "tp-size: 2", false),
+            ("tensor-parallel-size: 4", "tp-size: 4, tp: 2", false),
+            ("b_c", "b-c", false),
+            ("d e", "de", false),
+            ("h_i", "h-i", false),
+            ("h_i: 1", "h_i: '1'", false),
+            ("true", "'True'", false),
+        ] {
+            repo.write(RECIPE, recipe.replace(from, to));
+            let drafted = repo.changelog("add --dry-run").exits(0);
+            drafted.says(if harmless {
+                "affects no config"
+            } else {
+                "- tiny-disagg"
+            });
+        }
+    }
+}

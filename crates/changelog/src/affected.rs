@@ -9,7 +9,7 @@ use infersweep_matrix::{Change, ChangeKind, Field, diff};
 use infersweep_source::Finding;
 
 use crate::error::Error;
-use crate::rules;
+use crate::{rules, spelling};
 
 /// A config with a job, recipe or benchmark script that differs between two projects.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub struct Affected {
     pub effect: Effect,
     /// The scenarios that differ.
     pub scenarios: BTreeSet<ScenarioType>,
+    /// Those of them with throughput points that are new, or would be measured differently.
+    pub to_measure: BTreeSet<ScenarioType>,
     /// What differs, a sentence for each thing.
     pub differences: IndexSet<String>,
 }
@@ -40,7 +42,8 @@ pub enum Effect {
     Removed,
 }
 
-/// The configs that differ between two projects. Comments and formatting make no difference.
+/// The configs that differ between two projects. Comments, formatting and other spellings of an
+/// engine's flag make no difference.
 pub fn affected(base: &Project, head: &Project) -> Result<Vec<Affected>, Error> {
     let mut found = Found::default();
     let changes = diff(base, head)?.changes;
@@ -58,16 +61,23 @@ pub fn affected(base: &Project, head: &Project) -> Result<Vec<Affected>, Error> 
             job.topology,
             points.join(", ")
         );
+        let fields = spelling::meaningful(job, kind.fields());
+        let to_measure = match kind {
+            ChangeKind::Added => true,
+            ChangeKind::Removed => false,
+            ChangeKind::Altered { .. } if fields.is_empty() => continue,
+            ChangeKind::Altered { .. } => fields.iter().any(|it| !it.name.starts_with("eval-")),
+        };
         let (effect, sentences) = match kind {
             _ if base.raw_config(key).is_none() => (Effect::Added, vec![format!("Add {key}")]),
             _ if head.raw_config(key).is_none() => (Effect::Removed, vec![format!("Remove {key}")]),
             ChangeKind::Added => (Effect::Extended, vec![format!("Add {points}")]),
             ChangeKind::Removed => (Effect::Reduced, vec![format!("Remove {points}")]),
-            ChangeKind::Altered { fields } => {
-                (Effect::Altered, fields.iter().map(describe).collect())
+            ChangeKind::Altered { .. } => {
+                (Effect::Altered, fields.into_iter().map(describe).collect())
             }
         };
-        found.add(key, workload.scenario_type(), effect, sentences);
+        found.add(key, workload.scenario_type(), effect, to_measure, sentences);
     }
 
     let mut scripts = HashMap::new();
@@ -107,6 +117,7 @@ pub fn affected(base: &Project, head: &Project) -> Result<Vec<Affected>, Error> 
                     &config.key,
                     scenario,
                     Effect::Altered,
+                    true,
                     vec![format!("Change {name}")],
                 );
             }
@@ -119,17 +130,26 @@ pub fn affected(base: &Project, head: &Project) -> Result<Vec<Affected>, Error> 
 struct Found(IndexMap<String, Affected>);
 
 impl Found {
-    fn add(&mut self, key: &str, scenario: ScenarioType, effect: Effect, sentences: Vec<String>) {
+    fn add(
+        &mut self,
+        key: &str,
+        scenario: ScenarioType,
+        effect: Effect,
+        to_measure: bool,
+        sentences: Vec<String>,
+    ) {
         let config = self.0.entry(key.to_owned()).or_insert_with(|| Affected {
             key: key.to_owned(),
             effect,
             scenarios: BTreeSet::new(),
+            to_measure: BTreeSet::new(),
             differences: IndexSet::new(),
         });
         if config.effect != effect {
             config.effect = Effect::Altered;
         }
         config.scenarios.insert(scenario);
+        config.to_measure.extend(to_measure.then_some(scenario));
         config.differences.extend(sentences);
     }
 }
@@ -151,6 +171,7 @@ fn describe(
     match (brief(before), brief(after)) {
         _ if after.is_null() => format!("Remove {name}"),
         (_, Some(new)) if before.is_null() => format!("Set {name} to {new}"),
+        (Some(old), Some(new)) if old == new => format!("Change {name} from {before} to {after}"),
         (Some(old), Some(new)) => format!("Change {name} from {old} to {new}"),
         _ => format!("Change {name}"),
     }

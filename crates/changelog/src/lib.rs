@@ -37,6 +37,7 @@ mod link;
 mod merge;
 mod plan;
 pub mod rules;
+mod spelling;
 mod trunk;
 
 pub use affected::{Affected, Effect, affected};
