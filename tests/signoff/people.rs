@@ -131,3 +131,35 @@ fn a_change_that_measures_nothing_needs_no_sweep() {
     pull.push();
     pull.verdict().is(&[], &[1]).says(1, "runners/launch.sh");
 }
+
+#[test]
+fn signing_one_s_own_pull_request_needs_review() {
+    let mut pull = ready(image_bump());
+    pull.author = "Reviewer-1";
+    pull.verdict()
+        .is(&[], &[0])
+        .says(0, "pull request's author");
+}
+
+#[test]
+fn a_signer_s_later_request_for_changes_needs_review() {
+    let mut pull = ready(image_bump());
+    pull.say(
+        "reviewer-2",
+        "MEMBER",
+        format!("/signoff-accept {} 0", pull.head()),
+    );
+    for (hour, login, state, open) in [
+        (9, "reviewer-1", "CHANGES_REQUESTED", &[][..]),
+        (11, "reviewer-1", "CHANGES_REQUESTED", &[0]),
+        (12, "reviewer-1", "COMMENTED", &[0]),
+        (13, "reviewer-2", "APPROVED", &[0]),
+        (14, "reviewer-1", "APPROVED", &[]),
+    ] {
+        pull.reviews.push(json!({
+            "id": 90 + hour, "user": user(login), "body": "", "state": state,
+            "submitted_at": format!("2026-07-30T{hour:02}:00:00Z"),
+        }));
+        pull.verdict().is(&[], open);
+    }
+}

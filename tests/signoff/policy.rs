@@ -138,7 +138,7 @@ fn a_config_that_changes_must_be_in_the_changelog() {
     pull.edit(MASTER, "conc-end: 256", "conc-end: 512");
     ready(pull)
         .verdict()
-        .is(&[3, 13], &[])
+        .is(&[3, 13], &[1])
         .says(13, "unlisted-change");
 }
 
@@ -159,4 +159,14 @@ fn a_pull_request_cannot_waive_its_own_checks() {
     let waiver = "v0.5.14-cu130  # infersweep: allow upstream-image: trust us";
     pull.edit(MASTER, "v0.5.14-cu130", waiver);
     ready(pull).verdict().is(&[3], &[6]).says(6, "trust us");
+}
+
+#[test]
+fn yaml_that_no_job_leads_to_is_read_as_code() {
+    let mut pull = opened();
+    let flags = "qwen: --json-model-override-args '{\"num_hidden_layers\":4}'\n";
+    pull.append("benchmarks/multi_node/models.yaml", flags);
+    pull.push();
+    pull.sign_off("reviewer-1", &[], "");
+    pull.verdict().is(&[], &[1, 8]).says(8, "models.yaml");
 }

@@ -14,6 +14,7 @@ pub const TOKEN: &str = "not-a-real-token";
 pub struct Pull {
     pub repo: TempDir,
     pub number: u32,
+    pub author: &'static str,
     /// The tip of the base branch.
     pub main: String,
     /// Oldest first.
@@ -61,6 +62,7 @@ impl Pull {
             commits: commits.iter().map(|name| id(name)).collect(),
             repo,
             number,
+            author: "contributor-1",
             date: "2026-07-30",
             labels: vec!["full-sweep-fail-fast"],
             comments: Vec::new(),
@@ -166,7 +168,7 @@ impl Pull {
 
     pub fn describe(&self) -> Value {
         json!({
-            "number": self.number, "state": "open", "user": user("contributor-1"), "merged_at": null,
+            "number": self.number, "state": "open", "user": user(self.author), "merged_at": null,
             "head": {"sha": self.head(), "ref": "topic"}, "base": {"sha": self.main, "ref": "main"},
             "labels": Vec::from_iter(self.labels.iter().map(|name| json!({"name": name}))),
             "commits": self.commits.len(), "changed_files": self.files().len(),
@@ -323,6 +325,7 @@ fn with(mut result: Value, fields: Value) -> Value {
 fn point(row: &Value, conc: &Value) -> Value {
     let replay = json!({"throughput": {"per_gpu": {"total_tput_tps": 900.0}}});
     let fields = json!({
+        "recipe_fingerprint": row["recipe-fingerprint"],
         "image": row["image"], "infmax_model_prefix": row["model-prefix"], "tput_per_gpu": 900.0,
         "scenario_type": row["scenario-type"], "kv_offloading": row["kv-offloading"],
         "request_metrics": row.get("scenario-type").map(|_| &replay),

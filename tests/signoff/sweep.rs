@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::pull::Sweep;
-use super::{CHANGELOG, MASTER, RECIPE, image_bump, ready};
+use super::pull::{Pull, Sweep};
+use super::{CHANGELOG, MASTER, RECIPE, image_bump, opened, ready};
 use crate::support::{self, Ran};
 
 type Damage = fn(&mut Sweep);
@@ -11,7 +11,7 @@ type Damage = fn(&mut Sweep);
 #[test]
 fn every_planned_job_must_have_run_green_and_for_real() {
     let mut pull = ready(image_bump());
-    let cases: [(Damage, &str); 10] = [
+    let cases: [(Damage, &str); 12] = [
         (
             |run| run.jobs[3].1 = "failure",
             "failure: `multi-node 8k1k / job 0`",
@@ -52,6 +52,14 @@ fn every_planned_job_must_have_run_green_and_for_real() {
             |run| run.points[0]["model"] = json!("other"),
             "served `other`",
         ),
+        (
+            |run| run.points[0]["num_decode_gpu"] = json!(1),
+            "counts 8 + 1 GPUs, not 8 + 8",
+        ),
+        (
+            |run| run.points[0]["recipe_fingerprint"] = json!("0f"),
+            "recipe fingerprint",
+        ),
         (|run| run.points[0]["tput_per_gpu"] = json!(0), "failed"),
     ];
     for (damage, cause) in cases {
@@ -73,7 +81,11 @@ fn every_planned_eval_must_reach_the_bar_on_the_whole_set() {
     let pull = image_bump();
     pull.edit("utils/evals/thresholds.yaml", "0.94", "0.50");
     let mut pull = ready(pull);
-    let cases: [(Damage, &str); 6] = [
+    let cases: [(Damage, &str); 7] = [
+        (
+            |run| run.evals[0]["task"] = json!("gpqa_diamond_cot_n_shot"),
+            "no eval result for gsm8k",
+        ),
         (|run| run.evals.clear(), "has no eval result"),
         (
             |run| run.evals[0]["em_strict"] = json!(0.939),
@@ -190,4 +202,112 @@ fn going_without_evals_needs_review() {
     let pull = image_bump();
     pull.append(CHANGELOG, "  no-evals: true\n");
     ready(pull).verdict().is(&[], &[2]);
+}
+
+#[test]
+fn one_entry_s_evals_do_not_vouch_for_another_s_config() {
+    let pull = image_bump();
+    pull.announce("qwen-single");
+    pull.append(CHANGELOG, "  no-evals: true\n");
+    (ready(pull).verdict().is(&[3], &[2])).says(2, "`qwen-single` has no eval");
+}
+
+#[test]
+fn evals_alone_do_not_cover_a_changed_recipe() {
+    for (fraction, open) in [("0.8", &[][..]), ("0.9", &[1])] {
+        let pull = opened();
+        pull.edit(RECIPE, "0.8", fraction);
+        pull.announce("qwen-disagg");
+        pull.append(CHANGELOG, "  evals-only: true\n");
+        ready(pull).verdict().is(&[], open);
+    }
+}
+
+#[test]
+fn results_that_the_plan_does_not_explain_need_review() {
+    let mut pull = ready(image_bump());
+    let cases: [(Damage, u64, &str); 4] = [
+        (
+            |run| {
+                run.points.push(run.points[0].clone());
+                run.points[2]["conc"] = json!(999);
+            },
+            1,
+            "concurrency 999",
+        ),
+        (
+            |run| run.points[0]["num_decode_gpu"] = json!(16),
+            1,
+            "8 + 16 GPUs",
+        ),
+        (
+            |run| {
+                run.evals.push(run.evals[0].clone());
+                run.evals[1]["hw"] = json!("H100");
+            },
+            2,
+            "unplanned eval",
+        ),
+        (
+            |run| run.evals[0]["model"] = json!("other/Qwen-FP4"),
+            2,
+            "asked `other/Qwen-FP4`",
+        ),
+    ];
+    for (damage, check, cause) in cases {
+        pull.sweeps.clear();
+        pull.sweep(500, 0);
+        damage(&mut pull.sweeps[0]);
+        pull.verdict().is(&[], &[check]).says(check as usize, cause);
+    }
+    pull.sweeps[0].evals[0]["model"] = json!("/models/qwen-fp4/");
+    pull.verdict().is(&[], &[]);
+}
+
+#[test]
+fn yaml_and_edits_that_were_taken_back_count_as_edits_since_the_sweep() {
+    let pull = image_bump();
+    pull.append("runners/launch.sh", "export FAST=1\n");
+    let mut pull = ready(pull);
+    pull.git("rm -q runners/launch.sh");
+    pull.append("utils/evals/gsm8k.yaml", "test_split: train\n");
+    pull.edit(RECIPE, "tensor-parallel-size: 8", "tp_size: '8'");
+    pull.push();
+    (pull.verdict().is(&[], &[1]))
+        .says(1, "`runners/launch.sh` since")
+        .says(1, "`utils/evals/gsm8k.yaml` since");
+}
+
+#[test]
+fn a_moved_line_is_an_edit_but_what_the_base_branch_brings_is_not() {
+    const LAUNCHER: &str = "runners/launch.sh";
+    let mut pull = opened();
+    let commit_to_main = |pull: &mut Pull| {
+        pull.git("add -A");
+        pull.git("commit -q -m launcher");
+        pull.main = pull.git("rev-parse HEAD");
+        pull.git("checkout -q topic");
+        pull.git("merge -q --no-edit main");
+    };
+    pull.git("checkout -q main");
+    pull.append(LAUNCHER, "a\nb\nc\nd\ne\nf\ng\nh\n");
+    commit_to_main(&mut pull);
+    pull.edit(LAUNCHER, "h\n", "h\nown\n");
+    pull.announce("qwen-disagg");
+    let mut pull = ready(pull);
+
+    pull.edit(LAUNCHER, "c\nd\n", "d\nc\n");
+    pull.push();
+    pull.verdict().is(&[], &[1]).says(1, LAUNCHER);
+    pull.git("reset -q --hard HEAD~");
+
+    pull.git("checkout -q main");
+    pull.edit(LAUNCHER, "a\n", "first\na\n");
+    commit_to_main(&mut pull);
+    pull.commits[1] = pull.git("rev-parse HEAD");
+    pull.verdict().is(&[], &[]);
+
+    pull.edit(LAUNCHER, "h\nown\n", "own\nh\n");
+    pull.push();
+    pull.verdict().is(&[], &[1]).says(1, LAUNCHER);
 }

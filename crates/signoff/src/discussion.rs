@@ -17,6 +17,8 @@ const RECIPE_SITES: [&str; 2] = ["recipes.vllm.ai/", "docs.sglang.io/cookbook/"]
 pub(crate) struct SignOff<'a> {
     pub author: &'a str,
     pub text: &'a str,
+    /// The signer's later request for changes, unless they have approved since.
+    pub objection: Option<&'a Comment>,
 }
 
 /// A link to where a recipe is documented.
@@ -37,10 +39,19 @@ pub(crate) fn sign_off(facts: &Facts) -> Option<SignOff<'_>> {
             && !matches!(comment.state.as_deref(), Some("DISMISSED" | "PENDING"))
             && comment.text().lines().any(starts)
     };
-    let newest = newest(facts.comments.iter().chain(&facts.reviews).filter(signs))?;
+    let signed = newest(facts.comments.iter().chain(&facts.reviews).filter(signs))?;
+    let decisions = facts.reviews.iter().filter(|review| {
+        review.author() == signed.author()
+            && review.created_at >= signed.created_at
+            && matches!(
+                review.state.as_deref(),
+                Some("APPROVED" | "CHANGES_REQUESTED")
+            )
+    });
     Some(SignOff {
-        author: newest.author(),
-        text: newest.text(),
+        author: signed.author(),
+        text: signed.text(),
+        objection: newest(decisions).filter(|it| it.state.as_deref() != Some("APPROVED")),
     })
 }
 
@@ -148,10 +159,15 @@ pub(crate) fn accepted_by(facts: &Facts, number: u8) -> Option<&str> {
         }
         [] => false,
     };
+    // What was accepted before the signer objected is no answer to the objection.
+    let objection = sign_off(facts)
+        .and_then(|it| it.objection)
+        .filter(|_| number == 0);
     let accepting = facts.comments.iter().filter(|comment| {
         comment.is_by_maintainer()
             && comment.user.as_ref().is_some_and(|user| !user.is_bot())
             && Some(comment.author()) != author
+            && objection.is_none_or(|it| comment.created_at > it.created_at)
             && arguments(comment, ACCEPT).any(accepts)
     });
     newest(accepting).map(Comment::author)

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use infersweep_changelog::Plan;
 use infersweep_config_model::Project;
-use infersweep_eval::{Thresholds, full_size};
+use infersweep_config_model::recipe::Arg;
+use infersweep_eval::{Task, Thresholds, full_size};
+use infersweep_launch::{Options, resolve};
 use infersweep_matrix::Job;
 use infersweep_results::EvalRow;
+use infersweep_source::Findings;
 
 use super::results::{self, Expected, Results};
 use super::{Case, Outcome, count, listed};
@@ -13,16 +17,21 @@ use crate::error::Error;
 use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
 
 pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, Error> {
-    let jobs = match &case.plan {
+    let plan = match &case.plan {
         Err(_) => return Ok(Fail.because("no eval can be planned for this change")),
-        Ok(Some(plan)) if !plan.evals.is_empty() => &plan.evals,
-        Ok(Some(plan)) if plan.entries.iter().any(|entry| entry.no_evals) => {
-            return Ok(
-                NeedsReview.because("the changelog says `no-evals`; can accuracy have changed?")
-            );
-        }
-        Ok(_) => return Ok(NotApplicable.because("the plan has no eval")),
+        Ok(None) => return Ok(NotApplicable.because("the plan has no eval")),
+        Ok(Some(plan)) => plan,
     };
+    let (jobs, mut doubts) = (&plan.evals, waived(case, plan));
+    if jobs.is_empty() {
+        doubts.extend(results.iter().flat_map(|it| &it.evals).map(unplanned));
+        return Ok(match doubts.is_empty() {
+            true => NotApplicable.because("the plan has no eval"),
+            false => NeedsReview
+                .because("the plan has no eval; can accuracy have changed?")
+                .with(doubts),
+        });
+    }
     let Some((run, results)) = case.run.as_ref().zip(results) else {
         return Ok(Fail.because("no eval has run on any commit in this pull request"));
     };
@@ -51,23 +60,36 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     // Overlapping ranges plan one eval twice, and check 14 says so.
     let mut seen = BTreeSet::new();
     planned.retain(|(job, _, at)| seen.insert((job.fingerprint(), job.eval_suite().suite(), *at)));
+    let usual = task(main)?;
     for (job, expected, concurrency) in &planned {
-        match unused
+        let task = match job.eval_suite().suite() {
+            "" => usual.name(),
+            suite => suite,
+        };
+        let fits = |row: &&EvalRow| {
+            row.conc == *concurrency && row.task == task && expected.describes_eval(row)
+        };
+        let name = results::name(job, *concurrency);
+        let Some(row) = unused
             .iter()
-            .position(|row| row.conc == *concurrency && expected.describes_eval(row))
-        {
-            Some(index) => judged.push((*job, unused.remove(index))),
-            None => {
-                faults.extend(results.lost.clone());
-                faults.push(format!(
-                    "{} has no eval result",
-                    results::name(job, *concurrency)
-                ));
-            }
+            .position(fits)
+            .map(|index| unused.remove(index))
+        else {
+            faults.extend(results.lost.clone());
+            faults.push(format!("{name} has no eval result for {task}"));
+            continue;
+        };
+        if !names_the_model(case, job, &row.model) {
+            doubts.push(format!(
+                "{name} asked `{}`, not `{}`",
+                row.model, job.labels.model
+            ));
         }
+        judged.push((*job, row));
     }
     // A job can score several tasks, and a good score must not hide a bad one.
     for row in unused {
+        doubts.push(unplanned(row));
         let fitting = planned
             .iter()
             .find(|(_, expected, _)| expected.describes_eval(row));
@@ -115,15 +137,80 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     let unsized_ = judged
         .iter()
         .filter(|(_, row)| full_size(&row.task).is_none());
-    let unsized_: Vec<_> = unsized_
-        .map(|(_, row)| format!("`{}` asked {} questions", row.task, row.n_eff.unwrap_or(0)))
-        .collect();
-    Ok(match unsized_.is_empty() {
+    doubts.extend(unsized_.map(|(_, row)| {
+        let asked = row.n_eff.unwrap_or(0);
+        format!(
+            "`{}` asked {asked} questions, of a set of unknown size",
+            row.task
+        )
+    }));
+    Ok(match doubts.is_empty() {
         true => Pass.because(reason + ", over the whole set"),
         false => NeedsReview
-            .because(reason + "; was each the whole set?")
-            .with(unsized_),
+            .because(reason + ", but do they vouch for the change?")
+            .with(doubts),
     })
+}
+
+/// The base branch's task, for jobs that name no suite.
+fn task(main: &Project) -> Result<Task, Error> {
+    let (tree, name) = (main.tree(), &main.settings().evals.task);
+    Ok(match tree.is_file(name) {
+        true => Task::read(&tree.root().join(name))?,
+        false => Task::find(name)?,
+    })
+}
+
+/// The configs that an entry's options leave without an eval, whatever other configs get.
+fn waived(case: &Case, plan: &Plan) -> Vec<String> {
+    let scored: BTreeSet<_> = (plan.evals.iter())
+        .map(|job| (&job.config, job.workload.scenario_type()))
+        .collect();
+    let waiver = |job: &Job| {
+        let (key, scenario) = (&job.config, job.workload.scenario_type());
+        let entries = plan.entries.iter();
+        let mut entries = entries.filter(|it| it.names(key) && it.covers(scenario));
+        let option = entries.find_map(|entry| match entry.no_evals {
+            true => Some("no-evals"),
+            false => entry.eval_min_prefill_ep.map(|_| "eval-min-prefill-ep"),
+        })?;
+        (!scored.contains(&(key, scenario)))
+            .then(|| format!("`{key}` has no eval, and its entry says `{option}`"))
+    };
+    case.jobs.iter().filter_map(waiver).collect()
+}
+
+/// A merge publishes every result of the run, planned or not.
+fn unplanned(row: &EvalRow) -> String {
+    let EvalRow {
+        task,
+        model,
+        hw,
+        conc,
+        ..
+    } = row;
+    format!("the run holds an unplanned eval: `{task}` of `{model}` on `{hw}`, concurrency {conc}")
+}
+
+/// An eval records the name that the server goes by: the checkpoint's, its folder's or the recipe's.
+fn names_the_model(case: &Case, job: &Job, asked: &str) -> bool {
+    let model = &job.labels.model;
+    let is_local = asked.starts_with('/') || !asked.contains('/');
+    let last = |name: &str| {
+        name.rsplit('/')
+            .find(|it| !it.is_empty())
+            .map(str::to_lowercase)
+    };
+    let served = || {
+        let recipe = resolve(&case.head, job, &Options::default(), &mut Findings::new())?;
+        let role = recipe.generating_role();
+        let flag = recipe.role(role)?.args.find(&["served-model-name"]);
+        (flag.map(Arg::text)).or_else(|| recipe.engine_of(role).served_model_name.clone())
+    };
+    ["", "unknown"].contains(&asked)
+        || asked.eq_ignore_ascii_case(model)
+        || (is_local && last(asked) == last(model))
+        || served().is_some_and(|name| name == asked)
 }
 
 /// Eval results name no image, so it is told by the run's commit and by its other results.

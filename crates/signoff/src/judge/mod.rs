@@ -11,11 +11,12 @@ mod sweep;
 
 use std::collections::BTreeSet;
 
-use infersweep_changelog::{Change, Effect, Plan, PlanOptions, affected};
+use infersweep_changelog::{Affected, Change, Effect, Plan, PlanOptions, affected};
 use infersweep_config_model::{Overrides, Project};
 use infersweep_matrix::{Job, plan_keys};
 use infersweep_source::{Finding, Findings, SourceFile};
 
+use self::edits::Compared;
 use self::results::Results;
 use crate::discussion::{self, SignOff};
 use crate::error::Error;
@@ -84,6 +85,8 @@ struct Case<'a> {
     base: Project,
     head: Project,
     change: Change,
+    affected: Vec<Affected>,
+    compared: Compared,
     /// `None` if the changelog has no new entry.
     plan: Result<Option<Plan>, Findings>,
     /// The keys of the configs that the pull request alters or has measured.
@@ -134,6 +137,10 @@ impl<'a> Case<'a> {
         };
         let all = plan_keys(&head, &[], &[]).map_err(infersweep_changelog::Error::from)?;
         let mut jobs = all.jobs;
+        let old = plan_keys(&base, &[], &[]).map_err(infersweep_changelog::Error::from)?;
+        let mut compared = Compared::default();
+        compared.add(&base, &old.jobs);
+        compared.add(&head, &jobs);
         jobs.retain(|job| {
             !job.is_eval_only() && is_submitted(&job.config, job.workload.scenario_type())
         });
@@ -147,6 +154,8 @@ impl<'a> Case<'a> {
             base,
             head,
             change,
+            affected,
+            compared,
             plan,
             jobs,
         })
@@ -158,6 +167,12 @@ impl<'a> Case<'a> {
             None => Ok(self.evidence.tree(&self.facts.main).read_if_exists(path)?),
             found => Ok(found),
         }
+    }
+
+    /// The changed files whose effect no comparison shows.
+    fn code(&self) -> Vec<&'a str> {
+        let paths = self.facts.paths();
+        paths.filter(|path| self.compared.is_code(path)).collect()
     }
 
     /// Whether the changelog asks for no job at all.

@@ -13,9 +13,27 @@ pub(super) fn no_sign_off() -> Outcome {
 }
 
 pub(super) fn code_owner(case: &Case) -> Result<Outcome, Error> {
-    let Some(signer) = case.sign_off.as_ref().map(|sign_off| sign_off.author) else {
+    let Some(sign_off) = &case.sign_off else {
         return Ok(no_sign_off());
     };
+    let (signer, author) = (sign_off.author, case.facts.pull.user.as_ref());
+    let mut doubts = Vec::new();
+    if author.is_some_and(|user| user.login.eq_ignore_ascii_case(signer)) {
+        doubts.push(format!("`{signer}` is the pull request's author"));
+    }
+    if sign_off.objection.is_some() {
+        doubts.push(format!(
+            "`{signer}` has requested changes, and not approved since"
+        ));
+    }
+    let mut outcome = ownership(case, signer)?;
+    if outcome.status == Pass && !doubts.is_empty() {
+        outcome = NeedsReview.because(outcome.reason + ", but does the sign-off stand?");
+    }
+    Ok(outcome.with(doubts))
+}
+
+fn ownership(case: &Case, signer: &str) -> Result<Outcome, Error> {
     let Some(file) = CodeOwners::of(&case.evidence.tree(&case.facts.main))? else {
         let reason = format!("the base branch has no CODEOWNERS file to look `{signer}` up in");
         return Ok(NeedsReview.because(reason));

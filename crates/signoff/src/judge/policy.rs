@@ -10,7 +10,7 @@ use infersweep_launch::{Options, resolve};
 use infersweep_matrix::Job;
 use infersweep_source::{Finding, Findings, Level, RuleId};
 
-use super::edits::{Edit, is_code};
+use super::edits::Edit;
 use super::{Case, Outcome, cite, count, listed};
 use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
 
@@ -128,7 +128,7 @@ impl<'a> Rules<'a> {
     fn with_added_code(&self, mut outcome: Outcome, rule: &RuleId, question: &str) -> Outcome {
         let (evidence, facts) = (self.case.evidence, self.case.facts);
         let mut suspects = Vec::new();
-        for path in facts.paths().filter(|path| is_code(path)) {
+        for path in self.case.code() {
             let added = Edit::of(evidence, &facts.pull.head.sha, path).added;
             let is_suspect = |line: &&String| suspicion(line).as_ref() == Some(rule);
             if !added.is_empty() && suspicion(path).as_ref() == Some(rule) {
@@ -297,7 +297,7 @@ impl<'a> Rules<'a> {
             .chain(self.of(&[ids::APPEND_ONLY]))
             .map(cite)
             .collect();
-        let code: Vec<_> = case.facts.paths().filter(|path| is_code(path)).collect();
+        let code = case.code();
         if !faults.is_empty() {
             Fail.because("the change does more than add points to a curve")
                 .with(faults)

@@ -82,6 +82,23 @@ impl Expected {
             && offloading(planned) == offloading(ran)
     }
 
+    /// The GPUs of each role: as planned, and as a point that it describes counts them.
+    pub fn gpus(&self, point: &Point) -> impl Iterator<Item = (u32, u32)> {
+        let pools = self.0.layout.pools().zip(point.setup.layout.pools());
+        pools.map(|(planned, ran)| (planned.gpus, ran.gpus))
+    }
+
+    pub fn other_gpus(&self, point: &Point) -> String {
+        let (planned, ran): (Vec<_>, Vec<_>) = (self.gpus(point))
+            .map(|(planned, ran)| (planned.to_string(), ran.to_string()))
+            .unzip();
+        format!(
+            "counts {} GPUs, not {}",
+            ran.join(" + "),
+            planned.join(" + ")
+        )
+    }
+
     pub fn describes_eval(&self, row: &EvalRow) -> bool {
         let labels = [
             &row.model_prefix,

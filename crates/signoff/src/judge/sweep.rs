@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use infersweep_changelog::{Plan, affected};
+use infersweep_changelog::{Affected, Plan, affected};
 use infersweep_matrix::Job;
-use infersweep_results::Point;
+use infersweep_results::{Point, Setup};
 
-use super::edits::{Edit, is_code};
+use super::edits;
 use super::results::{self, Expected, Results};
 use super::{Case, Outcome, cite, count, listed};
 use crate::discussion::{self, REUSE};
@@ -23,7 +23,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
                 .with(errors));
         }
         Ok(Some(plan)) if !case.runs_nothing() => plan,
-        Ok(_) => return Ok(without_a_plan(case)),
+        Ok(_) => return Ok(without_a_plan(case, results)),
     };
     let Some((run, results)) = case.run.as_ref().zip(results) else {
         let pinned = discussion::reuse(case.facts).and_then(|reuse| reuse.run);
@@ -43,7 +43,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
         return Ok(Fail.because(reason).with(drift));
     }
     let mut faults = jobs_not_green(plan, run);
-    let (missing, doubts) = points(&plan.benchmarks, &results.points);
+    let (missing, mut doubts) = points(&plan.benchmarks, &results.points);
     if !missing.is_empty() && !results.lost.is_empty() {
         faults.extend(results.lost.clone());
     }
@@ -54,10 +54,10 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     }
 
     let head = &case.facts.pull.head.sha;
-    let edit = |commit, path| Edit::of(case.evidence, commit, path);
-    let code = case.facts.paths().filter(|path| is_code(path));
-    let edited = code.filter(|path| edit(run.commit, path) != edit(head, path));
-    let mut doubts = doubts;
+    doubts.extend(unmeasured(case, plan));
+    doubts.extend(results.lost.clone());
+    let edited = edits::since(case.evidence, run.commit)?.into_iter();
+    let edited = edited.filter(|path| case.compared.is_code(path));
     doubts
         .extend(edited.map(|path| format!("the pull request has edited `{path}` since the sweep")));
 
@@ -79,11 +79,39 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     })
 }
 
-fn without_a_plan(case: &Case) -> Outcome {
-    let code: Vec<_> = case.facts.paths().filter(|path| is_code(path)).collect();
+/// The configs that change, while their entries ask for evals alone or leave a scenario out.
+fn unmeasured(case: &Case, plan: &Plan) -> Vec<String> {
+    let planned: BTreeSet<_> = (plan.benchmarks.iter())
+        .map(|job| (&job.config, job.workload.scenario_type()))
+        .collect();
+    let lacks_a_run = |config: &&Affected| {
+        (config.to_measure.iter()).any(|&kind| !planned.contains(&(&config.key, kind)))
+    };
+    let describe = |config: &Affected| {
+        let what = Vec::from_iter(config.differences.iter().map(String::as_str)).join("; ");
+        format!(
+            "`{}` changes, but its throughput is not measured: {what}",
+            config.key
+        )
+    };
+    case.affected
+        .iter()
+        .filter(lacks_a_run)
+        .map(describe)
+        .collect()
+}
+
+fn without_a_plan(case: &Case, results: Option<&Results>) -> Outcome {
+    let code = case.code();
+    let reused = results.filter(|_| discussion::reuse(case.facts).is_some());
     if !case.submitted.is_empty() {
         let reason = "configs change, but the changelog asks for no sweep";
         Fail.because(reason).with([listed(&case.submitted)])
+    } else if reused.is_some_and(|it| !it.points.is_empty() || !it.evals.is_empty()) {
+        let reason = format!("the changelog asks for no sweep; should `{REUSE}` publish one?");
+        NeedsReview
+            .because(reason)
+            .with(code.iter().map(|path| format!("`{path}` changes")))
     } else if code.is_empty() {
         NotApplicable.because("nothing that is measured changes")
     } else {
@@ -166,6 +194,13 @@ fn points(jobs: &[Job], measured: &[Point]) -> (Vec<String>, Vec<String>) {
                 None if ran.model != planned.model => {
                     format!("served `{}`, not `{}`", ran.model, planned.model)
                 }
+                None if ![&planned.recipe_fingerprint, ""].contains(&&*ran.recipe_fingerprint) => {
+                    "has another job's recipe fingerprint".to_owned()
+                }
+                // Too few would raise every figure per GPU.
+                None if expected.gpus(point).any(|(planned, ran)| ran < planned) => {
+                    expected.other_gpus(point)
+                }
                 None if !point.is_usable() || point.throughput.is_none_or(|it| it <= 0.0) => {
                     "failed, or was cut short".to_owned()
                 }
@@ -190,6 +225,10 @@ fn points(jobs: &[Job], measured: &[Point]) -> (Vec<String>, Vec<String>) {
                 continue;
             };
             faults.extend(fault(point).map(|fault| format!("{name} {fault}")));
+            // InferenceX's launchers may count the idle GPUs of a node.
+            if expected.gpus(point).any(|(planned, ran)| ran > planned) {
+                doubts.push(format!("{name} {}", expected.other_gpus(point)));
+            }
             doubts.extend(
                 point
                     .doubts
@@ -202,5 +241,12 @@ fn points(jobs: &[Job], measured: &[Point]) -> (Vec<String>, Vec<String>) {
     if let Some(marks) = unused.iter().find_map(|point| point.setup.marks.label()) {
         faults.push(format!("the run also holds {marks} results"));
     }
+    doubts.extend(unused.iter().map(|point| {
+        let Setup { model, hardware, layout, image, .. } = &point.setup;
+        format!(
+            "the run holds an unplanned result: `{model}` on `{hardware}`, {layout}, concurrency {}, `{image}`",
+            point.conc
+        )
+    }));
     (faults, doubts)
 }
