@@ -22,7 +22,7 @@ pub(crate) struct Retirement {
     models: Vec<String>,
     scenario: Option<String>,
     precision: Option<String>,
-    only_without_speculation: bool,
+    pub only_without_speculation: bool,
     /// The first day on which it is retired.
     pub since: Option<Date>,
     /// Whether the page says that it is decided but not yet carried out.

@@ -45,10 +45,10 @@ impl Rule for Retired {
             .since
             .map(|day| format!(" since {day}"))
             .unwrap_or_default();
-        let arm = if speculates {
-            ""
-        } else {
+        let arm = if retirement.only_without_speculation {
             " without speculation"
+        } else {
+            ""
         };
         let message = format!(
             "{} {} {scenario}{arm} is retired{since}",
