@@ -2,6 +2,7 @@
 
 mod directory;
 mod driver;
+mod driving;
 mod event;
 mod schedule;
 mod state;
@@ -10,7 +11,7 @@ mod status;
 use std::path::PathBuf;
 
 pub use self::directory::Run;
-pub use self::driver::{Driving, Summary};
+pub use self::driving::{Driving, Summary};
 pub use self::event::Event;
 pub(crate) use self::state::JobState;
 pub use self::state::State;

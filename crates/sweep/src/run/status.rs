@@ -10,7 +10,7 @@ use infersweep_source::write_whole;
 use serde::Serialize;
 
 use super::directory::Contents;
-use super::driver::cancel_marker;
+use super::driving::cancel_marker;
 use super::{Driving, Run, RunError, State};
 use crate::executor::Observed;
 use crate::job::{Heartbeat, Outcome};
