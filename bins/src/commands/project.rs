@@ -28,10 +28,9 @@ impl ProjectArgs {
 
     /// `--allow`, as overrides.
     pub fn overrides(&self) -> Overrides {
-        Overrides {
-            allow: self.allow.clone(),
-            ..Overrides::default()
-        }
+        let mut overrides = Overrides::default();
+        overrides.allow = self.allow.clone();
+        overrides
     }
 
     /// Opens the project, with these flags added to a command's own `overrides`.

@@ -29,6 +29,7 @@ pub struct Affected {
 
 /// What became of a config.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Effect {
     /// It gains points, and the others stay as they are.
     Extended,

@@ -14,6 +14,7 @@ use crate::plan::PlanOptions;
 
 /// What to say in a drafted entry.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct DraftOptions {
     /// The description. If it is empty, the differences are described.
     pub description: Vec<String>,

@@ -77,10 +77,12 @@ impl EntryScenario {
 }
 
 impl From<ScenarioType> for EntryScenario {
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn from(scenario: ScenarioType) -> Self {
         match scenario {
             ScenarioType::FixedSeqLen => Self::FixedSeqLen,
             ScenarioType::AgenticCoding => Self::AgenticCoding,
+            _ => unreachable!(),
         }
     }
 }

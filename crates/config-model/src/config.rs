@@ -29,6 +29,7 @@ pub struct Config {
 
 /// What a config says of all its jobs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Labels {
     /// The container image.
     pub image: String,
@@ -74,6 +75,7 @@ pub struct SearchEntry {
 
 /// The load of a search entry.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Scenario {
     /// `fixed-seq-len`.
     Fixed(Lengths),
@@ -93,6 +95,7 @@ impl Scenario {
 
 /// Offloading of the KV cache to DRAM.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct KvOffload {
     /// What does it.
     pub backend: Component,
@@ -105,6 +108,7 @@ pub struct KvOffload {
     Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ScenarioType {
     /// Random prompts of a set length.
     FixedSeqLen,
@@ -197,6 +201,7 @@ impl FromStr for Lengths {
 /// The kind of speculative decoding.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum SpecDecoding {
     /// No speculation.
     #[default]
@@ -227,6 +232,7 @@ impl fmt::Display for SpecDecoding {
 /// A part of the serving stack with a name of its own: a router, or a KV offload backend.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Component {
     /// Its name, such as `dynamo-router` or `hicache`.
     pub name: String,
@@ -235,8 +241,19 @@ pub struct Component {
     pub version: Option<String>,
 }
 
+impl Component {
+    /// A component of that name and version.
+    pub fn new(name: impl Into<String>, version: Option<String>) -> Self {
+        Self {
+            name: name.into(),
+            version,
+        }
+    }
+}
+
 /// Which power figures an entry asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Power {
     /// `power`: sample the GPUs.
     pub gpu: bool,

@@ -75,6 +75,7 @@ impl AdditionalSettings {
 
 /// A set of identical workers. It is plain data until a [`Topology`] accepts it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Worker {
     /// How many of them there are (`num-worker`).
     pub count: u32,
@@ -120,6 +121,15 @@ impl Default for Worker {
 }
 
 impl Worker {
+    /// `count` workers of tensor-parallel size `tp`, with no other parallelism.
+    pub fn new(count: u32, tp: u32) -> Self {
+        Self {
+            count,
+            tp,
+            ..Self::default()
+        }
+    }
+
     /// The GPUs of one worker: TP × PP × PCP × DWDP.
     pub fn gpus_each(&self) -> u32 {
         let sizes = [self.tp, self.pp, self.pcp, self.dwdp.unwrap_or(1)];
@@ -226,10 +236,14 @@ pub enum TopologyError {
 /// ```
 /// use infersweep_config_model::{Topology, Worker};
 ///
-/// let prefill = Worker { count: 5, tp: 4, ..Worker::default() };
-/// let decode = Worker { tp: 16, ep: 16, dp_attn: true, ..Worker::default() };
+/// let prefill = Worker::new(5, 4);
+/// let mut decode = Worker::new(1, 16);
+/// (decode.ep, decode.dp_attn) = (16, true);
 /// assert_eq!(Topology::disaggregated(prefill, decode)?.gpus(), 36);
-/// assert!(Topology::single_node(Worker { tp: 4, dcp: 3, ..Worker::default() }).is_err());
+///
+/// let mut impossible = Worker::new(1, 4);
+/// impossible.dcp = 3;
+/// assert!(Topology::single_node(impossible).is_err());
 /// # Ok::<(), infersweep_config_model::TopologyError>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

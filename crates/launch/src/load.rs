@@ -17,6 +17,7 @@ pub(crate) const RANGE_RATIO: f64 = 0.8;
 /// How a deployment is measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Load {
     /// Random prompts of the job's lengths.
     FixedLength(FixedLength),
@@ -67,6 +68,7 @@ impl Default for FixedLength {
 /// What is put around a prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Template {
     /// Nothing.
     None,
@@ -100,13 +102,16 @@ pub struct Agentic {
 
 impl Load {
     /// The load of a job whose recipe says nothing about it.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn usual(job: &Job) -> Self {
         match job.workload {
             Workload::Fixed(_) => Self::FixedLength(FixedLength::default()),
             Workload::Agentic(_) => Self::Agentic(Agentic::usual(job)),
+            _ => unreachable!(),
         }
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(crate) fn of(
         recipe: &Recipe,
         job: &Job,
@@ -117,6 +122,7 @@ impl Load {
         let scenario = match job.workload {
             Workload::Fixed(_) => Driver::FixedLength,
             Workload::Agentic(_) => Driver::Agentic,
+            _ => unreachable!(),
         };
         let driver = match (benchmark.kind.as_deref(), benchmark.driver()) {
             _ if is_eval => return Ok(Self::usual(job)),
@@ -140,6 +146,7 @@ impl Load {
             }
             Driver::FixedLength => FixedLength::of(recipe, job).map(Self::FixedLength),
             Driver::Agentic => Agentic::of(benchmark, job).map(Self::Agentic),
+            _ => unreachable!(),
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::{CANNOT_LAUNCH, MISSING_RECIPE, contract};
 
 /// How to plan.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Options {
     /// Puts `infersweep sim` in the place of each process.
     pub simulate: bool,
@@ -82,6 +83,7 @@ impl PartialEq for Plan {
 /// What a job starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Launch {
     /// Servers, to be loaded once they are ready.
     Deployment(Deployment),
@@ -243,12 +245,12 @@ fn set_acceptance(
         return Ok(None);
     }
     let place = job.place.clone();
-    let entry = acceptance::Entry {
-        model_prefix: &job.labels.model_prefix,
-        topology: &job.topology,
-        agentic: job.workload.agentic().is_some(),
-        place: &place,
-    };
+    let entry = acceptance::Entry::new(
+        &job.labels,
+        &job.topology,
+        job.workload.agentic().is_some(),
+        &place,
+    );
     let settings = &project.settings().acceptance;
     let mut decision = acceptance::decide(project.tree(), settings, recipe, entry);
     project.apply_levels(&mut decision.findings);
@@ -276,11 +278,11 @@ fn references(job: &Job, options: &Options, recipe: &Resolved) -> References {
         .workload
         .agentic()
         .filter(|agentic| agentic.kv_offload.is_some());
-    References {
-        fabric: (!is_simulated).then(|| fabric.unwrap_or_default()),
-        dram: offloading.map(|agentic| Dram {
-            total_gb: agentic.cpu_dram_gb,
-            gpus: job.topology.lead().gpus_each().min(recipe.gpus_per_node()),
-        }),
-    }
+    let mut references = References::default();
+    references.fabric = (!is_simulated).then(|| fabric.unwrap_or_default());
+    references.dram = offloading.map(|agentic| Dram {
+        total_gb: agentic.cpu_dram_gb,
+        gpus: job.topology.lead().gpus_each().min(recipe.gpus_per_node()),
+    });
+    references
 }

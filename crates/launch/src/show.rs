@@ -143,6 +143,7 @@ impl Command {
 
 /// Draws a deployment's nodes, GPUs and start order.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Drawing<'a> {
     /// What to draw.
     pub deployment: &'a Deployment,
@@ -163,7 +164,15 @@ impl fmt::Display for Drawing<'_> {
     }
 }
 
-impl Drawing<'_> {
+impl<'a> Drawing<'a> {
+    /// Without the commands.
+    pub fn new(deployment: &'a Deployment) -> Self {
+        Self {
+            deployment,
+            commands: false,
+        }
+    }
+
     fn summary(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let deployment = self.deployment;
         let of_role = |role| {

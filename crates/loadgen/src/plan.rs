@@ -46,6 +46,7 @@ pub enum ChatTemplate {
 
 /// Seeded random text of exact lengths.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Random {
     /// The most tokens in a prompt, with the chat template and without the shared prefix.
     pub input: u32,
@@ -74,11 +75,22 @@ impl Random {
 
 /// Prompts from a JSONL or ShareGPT file.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PromptFile {
     /// The file, whose content tells its format.
     pub path: PathBuf,
     /// The tokens to ask for, in place of what the file says.
     pub output: Option<u32>,
+}
+
+impl PromptFile {
+    /// With the output lengths that the file gives.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            output: None,
+        }
+    }
 }
 
 /// Where prompts come from.
@@ -220,6 +232,7 @@ impl Plan {
             connect,
             request,
             silence,
+            ..
         } = self.timeouts;
         require(
             !connect.min(request).min(silence).is_zero(),

@@ -54,6 +54,7 @@ pub struct Sample {
 
 /// The bulky parts of a reply.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Detail {
     /// Microseconds between events with output.
     pub gaps: Vec<u32>,

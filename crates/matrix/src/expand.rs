@@ -92,11 +92,13 @@ impl<'a> Expansion<'a> {
         Ok(())
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn workload(&mut self, selection: &Selection) -> Option<Workload> {
         let Selection { config, entry, .. } = *selection;
         let offload = match &entry.scenario {
             Scenario::Fixed(lengths) => return Some(Workload::Fixed(*lengths)),
             Scenario::Agentic(offload) => offload.as_ref(),
+            _ => unreachable!(),
         };
         let node = self.project.runners().hardware(&config.labels.runner);
         let budget = offload.map_or(Ok(0), |offload| {

@@ -51,6 +51,7 @@ pub struct Job {
 /// The load that a job is measured under.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Workload {
     /// Random prompts of a set length.
     Fixed(Lengths),
@@ -60,6 +61,7 @@ pub enum Workload {
 
 /// The settings of an agentic replay.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Agentic {
     /// The backend that offloads the KV cache to DRAM, if any does.
     pub kv_offload: Option<Component>,

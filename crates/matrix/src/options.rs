@@ -7,6 +7,7 @@ use crate::evals::EvalMode;
 /// The options of both [`full_sweep`](crate::full_sweep) and [`test_config`](crate::test_config).
 /// An empty list filters nothing out.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Common {
     /// Keep only these kinds of scenario.
     pub scenarios: Vec<ScenarioType>,
@@ -24,7 +25,7 @@ impl Common {
     pub(crate) fn keeps(&self, scenario: &Scenario) -> bool {
         let lengths = match scenario {
             Scenario::Fixed(lengths) => admits(&self.seq_lens, lengths),
-            Scenario::Agentic(_) => true,
+            _ => true,
         };
         lengths && admits(&self.scenarios, &scenario.scenario_type())
     }
@@ -41,6 +42,7 @@ pub(crate) fn admits<T: PartialEq>(filter: &[T], value: &T) -> bool {
 
 /// Which of the named configs' jobs to list. An empty list filters nothing out.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct TestConfig {
     /// Config keys, or patterns with `*` and `?`.
     pub keys: Vec<String>,
@@ -54,6 +56,7 @@ pub struct TestConfig {
 
 /// Which of all the configs' jobs to list. An empty list filters nothing out.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct FullSweep {
     /// Keep the configs whose key starts with one of these.
     pub model_prefixes: Vec<String>,

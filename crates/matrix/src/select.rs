@@ -33,9 +33,10 @@ pub fn full_sweep(project: &Project, options: &FullSweep) -> Result<Matrix, Erro
             if bounded && (worker.tp > max_tp || max_ep == 0) {
                 continue;
             }
-            let lowered = (bounded && worker.ep > max_ep).then(|| Worker {
-                ep: max_ep,
-                ..worker.clone()
+            let lowered = (bounded && worker.ep > max_ep).then(|| {
+                let mut worker = worker.clone();
+                worker.ep = max_ep;
+                worker
             });
             let lowered = lowered.and_then(|worker| Topology::single_node(worker).ok());
             let topology = lowered.as_ref().unwrap_or(&entry.topology);

@@ -32,6 +32,13 @@ pub struct Model {
     pub owned_by: Option<String>,
 }
 
+impl Model {
+    /// Whether `infersweep sim` serves it, so that nothing measured says anything of real hardware.
+    pub fn is_simulated(&self) -> bool {
+        self.owned_by.as_deref() == Some("infersweep-sim")
+    }
+}
+
 /// Generated output that has just been read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -8,6 +8,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     "this load needs {needed} open files, but the limit is {limit}; raise the hard limit \
      (`ulimit -Hn`, or `--ulimit nofile=` for a container) or lower the concurrency"
 )]
+#[non_exhaustive]
 pub struct TooFewDescriptors {
     /// What was asked for.
     pub needed: u64,

@@ -48,6 +48,7 @@ impl fmt::Display for Cause {
 /// A failed request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{cause}: {message}")]
+#[non_exhaustive]
 pub struct Failure {
     /// Its kind.
     pub cause: Cause,

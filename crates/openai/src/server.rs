@@ -15,6 +15,7 @@ use crate::{Body, Cause, Failure};
 /// One of the two generation APIs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Api {
     /// `/v1/completions`.
     #[default]
@@ -35,6 +36,7 @@ impl Api {
 
 /// How long a request may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Timeouts {
     /// To open a connection, with its TLS handshake.
     pub connect: Duration,
@@ -161,6 +163,15 @@ impl Server {
     pub fn with_timeouts(mut self, timeouts: Timeouts) -> Self {
         Arc::make_mut(&mut self.0).timeouts = timeouts;
         self
+    }
+
+    /// The same server, with another limit on a whole request.
+    #[must_use]
+    pub fn within(&self, request: Duration) -> Self {
+        self.clone().with_timeouts(Timeouts {
+            request,
+            ..self.timeouts()
+        })
     }
 
     /// The base URL, without `/v1`.

@@ -27,6 +27,7 @@ pub struct Plan {
 
 /// One job of a [`Plan`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PlannedJob {
     /// Its folder under `jobs/`.
     pub name: String,
@@ -42,11 +43,22 @@ pub struct PlannedJob {
 
 /// One eval of a [`PlannedJob`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct PlannedEval {
     /// The task's name, as result files have it.
     pub task: String,
     /// What every filter must reach.
     pub threshold: f64,
+}
+
+impl PlannedEval {
+    /// An eval of `task` that must reach `threshold`.
+    pub fn new(task: impl Into<String>, threshold: f64) -> Self {
+        Self {
+            task: task.into(),
+            threshold,
+        }
+    }
 }
 
 /// A job that failed, or that has not given all that was planned.
@@ -177,6 +189,17 @@ impl Plan {
 }
 
 impl PlannedJob {
+    /// A job with no eval that has not failed.
+    pub fn new(name: impl Into<String>, setup: Setup, concurrencies: Vec<u32>) -> Self {
+        Self {
+            name: name.into(),
+            setup,
+            concurrencies,
+            evals: Vec::new(),
+            failure: None,
+        }
+    }
+
     fn claim(&self, mut row: EvalRow, run_dir: &Path) -> EvalRow {
         if let Ok(inside) = Path::new(&row.source).strip_prefix(run_dir) {
             row.source = inside.to_string_lossy().into_owned();

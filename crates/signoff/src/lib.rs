@@ -9,13 +9,9 @@
 //!
 //! let token = std::env::var("GITHUB_TOKEN").ok();
 //! let github = GitHub::new(GitHub::API, "SemiAnalysisAI/InferenceX".parse()?, token.as_deref());
-//! let evidence = github.gather(&Gather {
-//!     pull_request: 2238,
-//!     folder: Some("evidence".as_ref()),
-//!     project: "",
-//!     clone: None,
-//!     date: "2026-07-28".parse()?,
-//! })?;
+//! let mut gather = Gather::new(2238, "2026-07-28".parse()?);
+//! gather.folder = Some("evidence".as_ref());
+//! let evidence = github.gather(&gather)?;
 //! let verdict = judge(&evidence, &[])?;
 //! println!("{}", verdict.markdown());
 //! # Ok::<(), Box<dyn std::error::Error>>(())

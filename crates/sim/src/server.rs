@@ -39,6 +39,7 @@ pub enum Error {
 
 /// Why a simulator ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ending {
     /// The stop flag was raised.
     Stopped,

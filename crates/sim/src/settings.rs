@@ -61,6 +61,7 @@ pub enum Role {
 
 /// The part of a request that a frontend gives to a worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Stage {
     /// All of it.
     Aggregated,
@@ -190,9 +191,20 @@ pub struct Faults {
 
 /// A file that gets one line of JSON for each request.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Recording {
     /// The file, which is replaced.
     pub path: PathBuf,
     /// Whether each line holds the body of the request.
     pub bodies: bool,
+}
+
+impl Recording {
+    /// Times and counts, without the bodies.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            bodies: false,
+        }
+    }
 }

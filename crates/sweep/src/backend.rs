@@ -11,14 +11,17 @@ use crate::job::JobSpec;
 use crate::local::LocalExecutor;
 use crate::slurm::{SlurmExecutor, SrunSpawner, batch_script};
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn executor(cluster: &Cluster, driving: &Driving) -> Box<dyn Executor> {
     match cluster.scheduler {
         Scheduler::Local => Box::new(LocalExecutor::new(&driving.program)),
         Scheduler::Slurm => Box::new(SlurmExecutor::new(&driving.program, driving.check_paths)),
+        _ => unreachable!(),
     }
 }
 
 /// The batch script of an attempt, where jobs have one.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn script(
     attempt: &Attempt<'_>,
     program: &Path,
@@ -26,12 +29,15 @@ pub(crate) fn script(
     match attempt.spec.cluster.scheduler {
         Scheduler::Local => Ok(None),
         Scheduler::Slurm => batch_script(attempt, program).map(Some),
+        _ => unreachable!(),
     }
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn spawner(spec: &JobSpec) -> Result<Box<dyn Spawner>, ExecutorError> {
     Ok(match spec.cluster.scheduler {
         Scheduler::Local => Box::new(LocalSpawner),
         Scheduler::Slurm => Box::new(SrunSpawner::in_allocation(spec)?),
+        _ => unreachable!(),
     })
 }

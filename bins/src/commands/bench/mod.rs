@@ -11,8 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use infersweep_loadgen::{
-    Corpus, Ending, Phase, Plan, Progress, Report, ReportOptions, Search, Server, Shard, Timeouts,
-    measure,
+    Corpus, Ending, Phase, Plan, Progress, Report, ReportOptions, Search, Server, Shard, measure,
 };
 use infersweep_openai::{Client, blocking};
 
@@ -211,11 +210,7 @@ impl Bench<'_> {
 
     /// Whether the server took it. Writing a trace can take minutes.
     fn tell_profiler(&self, path: &str, body: &'static str) -> bool {
-        let timeouts = Timeouts {
-            request: Duration::from_secs(1800),
-            ..self.server.timeouts()
-        };
-        let mut client = Client::new(self.server.clone().with_timeouts(timeouts));
+        let mut client = Client::new(self.server.within(Duration::from_secs(1800)));
         let told = blocking(client.post(path, body)).map_err(anyhow::Error::from);
         let told = told.and_then(|reply| Ok(reply?));
         told.inspect_err(|error| terminal::warn(format_args!("--profile: {path} failed: {error}")))

@@ -28,6 +28,7 @@ impl Bar {
         Self(bar)
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn show(&self, progress: &Progress) {
         let Progress {
             done,
@@ -39,6 +40,7 @@ impl Bar {
             Phase::Connecting => "connecting",
             Phase::WarmingUp => "warming up",
             Phase::Ready | Phase::Measuring => "measuring",
+            _ => unreachable!(),
         });
         self.0
             .set_length(progress.total.unwrap_or(done + in_flight).max(1));

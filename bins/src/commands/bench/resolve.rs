@@ -28,11 +28,11 @@ pub(super) struct Model {
 
 impl ServerFlags {
     pub(super) fn timeouts(&self) -> Timeouts {
-        Timeouts {
-            connect: self.connect_timeout,
-            request: self.request_timeout,
-            silence: self.stall_timeout,
-        }
+        let mut timeouts = Timeouts::default();
+        timeouts.connect = self.connect_timeout;
+        timeouts.request = self.request_timeout;
+        timeouts.silence = self.stall_timeout;
+        timeouts
     }
 
     pub(super) fn server(&self) -> Result<Server> {
@@ -209,28 +209,23 @@ impl Args {
             anyhow::Ok((key.trim().to_owned(), value.trim().to_owned()))
         };
         let default_backend = (self.server.api()? == Api::Completions).then(|| "vllm".to_owned());
-        Ok(ReportOptions {
-            backend: self.server.backend.clone().or(default_backend),
-            metrics: self.output.percentile_metrics.clone(),
-            percentiles: self.output.metric_percentiles.clone(),
-            goodput: goodput(&self.load.goodput)?,
-            metadata: self
-                .output
-                .metadata
-                .iter()
-                .map(label)
-                .collect::<Result<_>>()?,
-            ..ReportOptions::default()
-        })
+        let mut options = ReportOptions::default();
+        options.backend = self.server.backend.clone().or(default_backend);
+        options.metrics = self.output.percentile_metrics.clone();
+        options.percentiles = self.output.metric_percentiles.clone();
+        options.goodput = goodput(&self.load.goodput)?;
+        options.metadata = self
+            .output
+            .metadata
+            .iter()
+            .map(label)
+            .collect::<Result<_>>()?;
+        Ok(options)
     }
 }
 
 fn first_model(server: &Server) -> Result<(String, TokenizerSource)> {
-    let timeouts = Timeouts {
-        request: server.timeouts().connect,
-        ..server.timeouts()
-    };
-    let models = blocking(Client::new(server.clone().with_timeouts(timeouts)).models())?;
+    let models = blocking(Client::new(server.within(server.timeouts().connect)).models())?;
     let url = server.url();
     let models =
         models.with_context(|| format!("cannot list the models of {url} (--model names one)"))?;
@@ -243,9 +238,10 @@ fn first_model(server: &Server) -> Result<(String, TokenizerSource)> {
             models.len()
         ));
     }
-    let tokenizer = match model.owned_by.as_deref() {
-        Some("infersweep-sim") => TokenizerSource::Words,
-        _ => TokenizerSource::Auto(model.root.as_ref().unwrap_or(&model.id).clone()),
+    let tokenizer = if model.is_simulated() {
+        TokenizerSource::Words
+    } else {
+        TokenizerSource::Auto(model.root.as_ref().unwrap_or(&model.id).clone())
     };
     Ok((model.id.clone(), tokenizer))
 }
@@ -266,13 +262,14 @@ impl PromptFlags {
             } else {
                 (1024, 128)
             };
-            return Ok(Prompts::Random(Random {
-                input: self.random_input_len.unwrap_or(input),
-                output: self.random_output_len.unwrap_or(output),
-                range_ratio: self.random_range_ratio.unwrap_or(1.0),
-                prefix: self.random_prefix_len.unwrap_or(0),
-                prefixes: self.random_prefix_count.unwrap_or(1),
-            }));
+            let mut random = Random::new(
+                self.random_input_len.unwrap_or(input),
+                self.random_output_len.unwrap_or(output),
+                self.random_range_ratio.unwrap_or(1.0),
+            );
+            random.prefix = self.random_prefix_len.unwrap_or(0);
+            random.prefixes = self.random_prefix_count.unwrap_or(1);
+            return Ok(Prompts::Random(random));
         };
         ensure!(
             self.dataset_name != Some(Dataset::Random),
@@ -286,10 +283,9 @@ impl PromptFlags {
             lengths.is_none() && self.random_range_ratio.is_none(),
             "the --random-* flags don't apply to --dataset-path; --custom-output-len sets the output length"
         );
-        Ok(Prompts::File(PromptFile {
-            path,
-            output: self.custom_output_len,
-        }))
+        let mut file = PromptFile::new(path);
+        file.output = self.custom_output_len;
+        Ok(Prompts::File(file))
     }
 }
 

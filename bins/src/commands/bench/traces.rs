@@ -131,6 +131,7 @@ fn plan(args: &Args, source: &Source, sessions: u32) -> Result<Plan> {
     Ok(plan)
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(super) fn run(args: &Args, source: &Path) -> Outcome {
     let source = Source::parse(source)?;
     let counts = match &args.load.max_concurrency[..] {
@@ -173,6 +174,7 @@ pub(super) fn run(args: &Args, source: &Path) -> Outcome {
         let extent = match plan.length {
             Length::Timed(duration) => format!("for {duration:?}"),
             Length::Plays(plays) => format!("for {plays} plays"),
+            _ => unreachable!(),
         };
         let (url, count, sessions) = (server.url(), traces.len(), plan.sessions);
         terminal::note(format_args!(

@@ -43,11 +43,10 @@ pub struct FixArgs {
 
 pub fn add(args: AddArgs) -> Outcome {
     let change = args.change.open(None)?;
-    let options = DraftOptions {
-        description: args.description,
-        pr: args.pr,
-        append_only: args.append_only,
-    };
+    let mut options = DraftOptions::default();
+    options.description = args.description;
+    options.pr = args.pr;
+    options.append_only = args.append_only;
     let draft = change.draft(&args.change.head_project(&change)?, &options)?;
     if draft.affected.is_empty() {
         terminal::note("The change affects no config, so nothing was added.");

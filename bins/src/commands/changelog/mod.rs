@@ -148,11 +148,10 @@ fn plan(args: &PlanArgs) -> Outcome {
         .change
         .open(args.head_ref.as_deref())?
         .require_changelog()?;
-    let options = PlanOptions {
-        trim_conc: args.trim_conc,
-        all_evals: args.all_evals,
-        evals_only: args.evals_only,
-    };
+    let mut options = PlanOptions::default();
+    options.trim_conc = args.trim_conc;
+    options.all_evals = args.all_evals;
+    options.evals_only = args.evals_only;
     let plan = change.plan(&args.change.head_project(&change)?, &options)?;
     project::show(&plan.warnings);
     terminal::print(serde_json::to_string(&plan)?)?;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use infersweep_changelog::Change;
 use infersweep_checks::{Checker, Registry, Report, output};
-use infersweep_config_model::{Overrides, Project};
+use infersweep_config_model::Project;
 use infersweep_source::{Colour, Tree, did_you_mean, render};
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -95,10 +95,8 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn check(args: &Args) -> anyhow::Result<Report> {
-    let overrides = Overrides {
-        recipes: args.recipes.clone(),
-        ..args.project.overrides()
-    };
+    let mut overrides = args.project.overrides();
+    overrides.recipes = args.recipes.clone();
     let head = args.head_ref.as_deref();
     let tree = head.map_or(Ok(args.project.tree()), |head| args.project.tree().at(head))?;
     let project = Project::load(tree, &overrides)?;

@@ -7,14 +7,11 @@ use std::time::Duration;
 use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use infersweep_eval::{Data, Error, Harness, HarnessJob, Meta, Plan, Score, Server, Task};
-use infersweep_openai::{Client, Timeouts};
+use infersweep_openai::Client;
 use infersweep_results::{Collected, collect_evals};
 
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
-
-/// What the simulator puts into `owned_by`.
-const SIMULATOR: &str = "infersweep-sim";
 
 /// Put a task's questions to an OpenAI-compatible server, and score the answers
 ///
@@ -117,14 +114,9 @@ fn evaluate(args: &Args) -> anyhow::Result<Vec<Score>> {
         ask(args, &server, &mut meta)?
     } else {
         identify(args, &server, &mut meta)?;
-        let job = HarnessJob {
-            base_url: args.base_url.clone(),
-            model: meta.model.clone(),
-            concurrency: meta.conc,
-            limit: args.limit.map(NonZeroUsize::get),
-        };
-        let command = args.harness.clone();
-        Harness { command }.run(&job, &args.out, &*interrupt::stop_flag()?)?
+        let mut job = HarnessJob::new(&args.base_url, &meta.model, meta.conc);
+        job.limit = args.limit.map(NonZeroUsize::get);
+        Harness::new(args.harness.clone()).run(&job, &args.out, &*interrupt::stop_flag()?)?
     };
     meta.write(&args.out)?;
     let mut collected = Collected::default();
@@ -135,15 +127,10 @@ fn evaluate(args: &Args) -> anyhow::Result<Vec<Score>> {
 
 /// Fills in the served model, and returns whether the server is the simulator.
 fn identify(args: &Args, server: &Server, meta: &mut Meta) -> anyhow::Result<bool> {
-    let mut client = Client::new(server.clone().with_timeouts(Timeouts {
-        request: Duration::from_secs(args.timeout.get().min(30).into()),
-        ..server.timeouts()
-    }));
+    let limit = Duration::from_secs(args.timeout.get().min(30).into());
+    let mut client = Client::new(server.within(limit));
     let listed = infersweep_openai::blocking(client.models())?;
-    let simulated = listed
-        .iter()
-        .flatten()
-        .any(|model| model.owned_by.as_deref() == Some(SIMULATOR));
+    let simulated = listed.iter().flatten().any(|model| model.is_simulated());
     if simulated {
         meta.rest.insert("simulated".into(), true.into());
         terminal::warn("this server is the simulator, so the score says nothing about a model");

@@ -25,12 +25,11 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn overrides(&self) -> Overrides {
-        Overrides {
-            config_files: self.config_files.clone(),
-            runners: self.runner_config.clone(),
-            recipes: self.recipes.clone(),
-            ..self.project.overrides()
-        }
+        let mut overrides = self.project.overrides();
+        overrides.config_files = self.config_files.clone();
+        overrides.runners = self.runner_config.clone();
+        overrides.recipes = self.recipes.clone();
+        overrides
     }
 }
 
@@ -84,13 +83,13 @@ impl Shared {
             (self.evals_only, EvalMode::Only),
         ];
         let evals = modes.into_iter().find_map(|(on, mode)| on.then_some(mode));
-        Common {
-            scenarios: self.scenario_type.clone(),
-            seq_lens: self.seq_lens.clone(),
-            runner_node_filter: self.runner_node_filter.clone(),
-            evals: evals.unwrap_or_default(),
-            trim: self.trim_conc,
-        }
+        let mut options = Common::default();
+        options.scenarios = self.scenario_type.clone();
+        options.seq_lens = self.seq_lens.clone();
+        options.runner_node_filter = self.runner_node_filter.clone();
+        options.evals = evals.unwrap_or_default();
+        options.trim = self.trim_conc;
+        options
     }
 }
 
@@ -140,19 +139,19 @@ pub struct FullSweepArgs {
 
 impl FullSweepArgs {
     pub fn options(&self) -> FullSweep {
-        FullSweep {
-            model_prefixes: self.model_prefix.clone(),
-            precisions: self.precision.clone(),
-            frameworks: self.framework.clone(),
-            runner_types: self.runner_type.clone(),
-            multinode: (self.single_node != self.multi_node).then_some(self.multi_node),
-            step_size: self.step_size,
-            min_conc: self.min_conc,
-            max_conc: self.max_conc,
-            max_tp: self.max_tp,
-            max_ep: self.max_ep,
-            common: self.shared.options(),
-        }
+        let mut options = FullSweep::default();
+        options.model_prefixes = self.model_prefix.clone();
+        options.precisions = self.precision.clone();
+        options.frameworks = self.framework.clone();
+        options.runner_types = self.runner_type.clone();
+        options.multinode = (self.single_node != self.multi_node).then_some(self.multi_node);
+        options.step_size = self.step_size;
+        options.min_conc = self.min_conc;
+        options.max_conc = self.max_conc;
+        options.max_tp = self.max_tp;
+        options.max_ep = self.max_ep;
+        options.common = self.shared.options();
+        options
     }
 }
 
@@ -177,11 +176,11 @@ pub struct TestConfigArgs {
 
 impl TestConfigArgs {
     pub fn options(&self) -> TestConfig {
-        TestConfig {
-            keys: self.config_keys.clone(),
-            concurrencies: self.conc.clone(),
-            exp_names: self.exp_names.clone(),
-            common: self.shared.options(),
-        }
+        let mut options = TestConfig::default();
+        options.keys = self.config_keys.clone();
+        options.concurrencies = self.conc.clone();
+        options.exp_names = self.exp_names.clone();
+        options.common = self.shared.options();
+        options
     }
 }

@@ -84,10 +84,8 @@ fn place(
     simulate: bool,
     findings: &mut Findings,
 ) -> Vec<(Resolved, Deployment)> {
-    let options = Options {
-        simulate,
-        ..Options::default()
-    };
+    let mut options = Options::default();
+    options.simulate = simulate;
     let variants = RecipeFile::parse(file, findings).map(|file| file.variants(selector));
     let variants = variants.and_then(|found| found.map_err(|errors| findings.extend(errors)).ok());
     let placed = variants.iter().flatten().filter_map(|variant| {
@@ -113,11 +111,8 @@ impl Show {
             Format::Text => {
                 let drawings = variants.map(|(recipe, deployment)| {
                     let selector = recipe.selector().map(|selector| format!(":{selector}"));
-                    let commands = self.commands;
-                    let drawing = Drawing {
-                        deployment,
-                        commands,
-                    };
+                    let mut drawing = Drawing::new(deployment);
+                    drawing.commands = self.commands;
                     format!("{path}{}\n{drawing}", selector.unwrap_or_default())
                 });
                 Vec::from_iter(drawings).join("\n")

@@ -74,16 +74,15 @@ impl Args {
         let clone = dir.ancestors().find(|folder| folder.join(".git").exists());
         let within = clone.and_then(|top| dir.strip_prefix(top).ok()?.to_str());
         let today = || jiff::Timestamp::now().to_zoned(TimeZone::UTC).date();
-        Ok(self.github(repository).gather(&Gather {
-            pull_request,
-            folder: self.out.as_deref(),
-            project: within.unwrap_or_default(),
-            clone,
-            date: self.date.unwrap_or_else(today),
-        })?)
+        let mut gather = Gather::new(pull_request, self.date.unwrap_or_else(today));
+        gather.folder = self.out.as_deref();
+        gather.project = within.unwrap_or_default();
+        gather.clone = clone;
+        Ok(self.github(repository).gather(&gather)?)
     }
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub fn run(args: Args) -> Outcome {
     let evidence = match &args.evidence {
         Some(folder) => Evidence::open(folder)?,
@@ -100,6 +99,7 @@ pub fn run(args: Args) -> Outcome {
                 Posted::Created => "Posted the verdict.",
                 Posted::Updated => "Updated the verdict that was posted before.",
                 Posted::Unchanged => "The verdict that was posted before still stands.",
+                _ => unreachable!(),
             },
         );
     }

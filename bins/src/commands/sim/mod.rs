@@ -228,9 +228,10 @@ impl Args {
         if let Some(path) = &self.answer_key {
             settings.answers = Some(AnswerKey::read(path, self.accuracy)?);
         }
-        settings.recording = self.record.clone().map(|path| Recording {
-            path,
-            bodies: self.record_bodies,
+        settings.recording = self.record.clone().map(|path| {
+            let mut recording = Recording::new(path);
+            recording.bodies = self.record_bodies;
+            recording
         });
         Ok(settings)
     }

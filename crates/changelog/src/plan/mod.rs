@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use infersweep_config_model::{Dialect, Project, ScenarioType};
-use infersweep_matrix::{Common, EvalMode, Job, TestConfig, test_config, trim_plan};
+use infersweep_matrix::{EvalMode, Job, TestConfig, test_config, trim_plan};
 use infersweep_source::{Finding, Findings, Level, Place};
 
 pub(crate) use entries::new_entries;
@@ -22,6 +22,7 @@ use crate::rules;
 
 /// The flags of a plan, which a pull request's labels set in CI.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct PlanOptions {
     /// Measure each topology at its lowest concurrency alone.
     pub trim_conc: bool,
@@ -204,15 +205,10 @@ impl Group {
         evals: EvalMode,
         findings: &mut Findings,
     ) -> Result<Vec<Job>, Error> {
-        let selection = TestConfig {
-            keys: self.keys.clone(),
-            common: Common {
-                scenarios: self.scenarios.clone(),
-                evals,
-                ..Common::default()
-            },
-            ..TestConfig::default()
-        };
+        let mut selection = TestConfig::default();
+        selection.keys.clone_from(&self.keys);
+        selection.common.scenarios.clone_from(&self.scenarios);
+        selection.common.evals = evals;
         let matrix = test_config(project, &selection)?;
         findings.extend(matrix.findings);
         Ok(matrix.jobs)

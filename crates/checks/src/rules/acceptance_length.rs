@@ -23,12 +23,12 @@ impl Rule for AcceptanceLength {
         let Some(recipe) = case.recipe.as_ref().filter(|_| !case.job().is_eval_only()) else {
             return;
         };
-        let entry = Entry {
-            model_prefix: &case.config.labels.model_prefix,
-            topology: &case.entry.topology,
-            agentic: case.is_agentic(),
-            place: &case.entry.place,
-        };
+        let entry = Entry::new(
+            &case.config.labels,
+            &case.entry.topology,
+            case.is_agentic(),
+            &case.entry.place,
+        );
         let (tree, settings) = (context.authority.tree(), context.authority.settings());
         out.extend(decide(tree, &settings.acceptance, recipe, entry).findings);
     }

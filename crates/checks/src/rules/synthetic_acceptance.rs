@@ -43,12 +43,12 @@ impl Rule for SyntheticAcceptance {
         if case.is_agentic() || case.job().is_eval_only() {
             return;
         }
-        let entry = Entry {
-            model_prefix: &case.config.labels.model_prefix,
-            topology: &case.entry.topology,
-            agentic: false,
-            place: &case.entry.place,
-        };
+        let entry = Entry::new(
+            &case.config.labels,
+            &case.entry.topology,
+            false,
+            &case.entry.place,
+        );
         let in_entry = entry
             .asks_for_synthetic()
             .then(|| entry.setting_place("SYNTHETIC_ACCEPTANCE"));

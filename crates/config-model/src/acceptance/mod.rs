@@ -13,8 +13,8 @@ use infersweep_source::{Finding, Findings, Place, RuleId, Tree};
 pub use self::curve::{CurveError, Golden, golden};
 pub use self::forced::{Declared, apply, declared};
 pub use self::settings::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
-use crate::Topology;
 use crate::recipe::{Resolved, json_object};
+use crate::{Labels, Topology};
 
 /// The golden curve of a job is missing or ambiguous.
 pub const ACCEPTANCE_CURVE: RuleId = RuleId::new("acceptance-curve");
@@ -28,6 +28,7 @@ const TOLERANCE: f64 = 1e-6;
 
 /// What a master entry says about a throughput job.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Entry<'a> {
     /// The config's `model-prefix`.
     pub model_prefix: &'a str,
@@ -39,7 +40,22 @@ pub struct Entry<'a> {
     pub place: &'a Place,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// The entry at `place`, of a config with these `labels`.
+    pub fn new(
+        labels: &'a Labels,
+        topology: &'a Topology,
+        agentic: bool,
+        place: &'a Place,
+    ) -> Self {
+        Self {
+            model_prefix: &labels.model_prefix,
+            topology,
+            agentic,
+            place,
+        }
+    }
+
     /// Whether it sets `SYNTHETIC_ACCEPTANCE=true`.
     pub fn asks_for_synthetic(&self) -> bool {
         let setting = self.topology.setting("SYNTHETIC_ACCEPTANCE");

@@ -20,6 +20,7 @@ pub struct AcceptanceSettings {
 
 /// Whether the model reasons before it answers, which changes how many drafts it accepts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Thinking {
     /// It does.
     #[default]
@@ -43,6 +44,7 @@ impl fmt::Display for Thinking {
 /// Names the curve of a model and a draft method.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct CurveRule {
     /// The config's `model-prefix`.
     pub model_prefix: String,

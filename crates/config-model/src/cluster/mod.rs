@@ -104,6 +104,7 @@ pub struct Cluster {
 /// What starts the jobs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Scheduler {
     /// One `sbatch` for each job. A cluster file that names no scheduler means this one.
     #[default]
@@ -115,6 +116,7 @@ pub enum Scheduler {
 /// The address that servers listen on under Slurm. On one machine it is always 127.0.0.1.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Bind {
     /// Every interface: 0.0.0.0.
     #[default]

@@ -74,6 +74,7 @@ pub enum RecipeFileError {
 /// What the command line says, over the project file. Paths are relative to the current
 /// directory, or failing that to the project.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Overrides {
     /// Master config files to read in place of the project's.
     pub config_files: Vec<PathBuf>,

@@ -82,6 +82,7 @@ impl Default for Settings {
 /// What becomes of a rule's findings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum RuleLevel {
     /// They are not reported.
     Off,
@@ -129,6 +130,7 @@ impl Default for EvalSettings {
 /// What one GPU costs to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Price {
     /// US dollars for an hour of one GPU.
     pub usd_per_gpu_hour: Option<f64>,

@@ -57,6 +57,7 @@ pub struct Benchmark {
 
 /// One of InferenceX's own benchmark scripts, for which infersweep has a workload built in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Driver {
     /// `srt_fixed_sequence.sh`.
     FixedLength,
@@ -91,6 +92,7 @@ impl Benchmark {
 /// A profiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Profiler {
     /// No profiling.
     #[default]
@@ -141,6 +143,7 @@ impl Profiling {
 /// A range of engine steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Steps {
     /// The first. The default is 0.
     pub start_step: u32,

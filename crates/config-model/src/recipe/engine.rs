@@ -56,6 +56,7 @@ impl fmt::Display for EngineType {
 /// How vLLM's data-parallel ranks become processes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum DpLaunchMode {
     /// One process on each node.
     PerNode,

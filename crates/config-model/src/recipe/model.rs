@@ -169,6 +169,7 @@ impl Role {
 /// The workers by role.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Roles {
     /// Workers that read prompts.
     pub prefill: Option<RoleSpec>,
@@ -246,6 +247,7 @@ pub enum Nodes {
 /// How long the workers may take to get ready: the product of the two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct HealthCheck {
     /// The default is 180.
     pub max_attempts: u32,

@@ -11,6 +11,7 @@ const DRAM: &str = "@dram.";
 
 /// What a recipe's references stand for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct References {
     /// The cluster's `fabric` values. `None` leaves `@fabric` references as they are.
     pub fabric: Option<IndexMap<String, String>>,

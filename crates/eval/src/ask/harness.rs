@@ -19,6 +19,7 @@ const GRACE: Duration = Duration::from_secs(5);
 
 /// A program that evaluates a server and leaves a `results*.json` in `$EVAL_RESULT_DIR`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Harness {
     /// The program and its arguments. No shell reads them.
     pub command: Vec<String>,
@@ -26,6 +27,7 @@ pub struct Harness {
 
 /// What a [`Harness`] is told, through its environment.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct HarnessJob {
     /// The server. `$OPENAI_BASE_URL` is this with `/v1`.
     pub base_url: String,
@@ -37,7 +39,24 @@ pub struct HarnessJob {
     pub limit: Option<usize>,
 }
 
+impl HarnessJob {
+    /// Every question, `concurrency` at a time.
+    pub fn new(base_url: impl Into<String>, model: impl Into<String>, concurrency: u32) -> Self {
+        Self {
+            base_url: base_url.into(),
+            model: model.into(),
+            concurrency,
+            limit: None,
+        }
+    }
+}
+
 impl Harness {
+    /// A harness that is this program with these arguments.
+    pub fn new(command: Vec<String>) -> Self {
+        Self { command }
+    }
+
     /// Runs the command to its end, with its output on stderr, and gives the scores in the result
     /// files that it wrote. One that it wrote into a subfolder, as lm-eval does, is moved up.
     pub fn run(

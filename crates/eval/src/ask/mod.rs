@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use infersweep_openai::{Server, Timeouts};
+use infersweep_openai::Server;
 use sha2::{Digest, Sha256};
 
 use crate::{Error, Plan, ReplyCounts, Score};
@@ -131,10 +131,7 @@ pub fn run(
     let connections = open.len().min(plan.concurrency as usize);
     infersweep_openai::raise_descriptor_limit(connections as u64 + SPARE_DESCRIPTORS)
         .map_err(|error| plan.task.problem(error.to_string()))?;
-    let server = server.clone().with_timeouts(Timeouts {
-        request: plan.timeout,
-        ..server.timeouts()
-    });
+    let server = server.within(plan.timeout);
     let mut failures = IndexMap::new();
     let asking = lanes::ask_all(plan, &server, open, stop, |index, outcome| {
         match outcome {

@@ -17,6 +17,7 @@ const FOLDERS: [&str; 4] = ["", "evals/", "infx/evals/", "utils/evals/"];
 /// Which entry gave a [`Threshold`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Origin {
     /// The model's own, for this task.
     Model,

@@ -151,15 +151,10 @@ fn results_carry_their_marks_and_their_limit() {
 #[test]
 fn a_harness_must_leave_a_new_result() {
     let folder = TempDir::new().unwrap();
-    let job = HarnessJob {
-        base_url: "http://127.0.0.1:1/v1/".into(),
-        model: "m".into(),
-        concurrency: 8,
-        limit: None,
-    };
+    let job = HarnessJob::new("http://127.0.0.1:1/v1/", "m", 8);
     let run = |script: &str, stop: bool| {
         let command = ["sh", "-c", script].map(String::from).into();
-        Harness { command }.run(&job, folder.path(), &AtomicBool::new(stop))
+        Harness::new(command).run(&job, folder.path(), &AtomicBool::new(stop))
     };
     let script = r#"test "$OPENAI_BASE_URL $EVAL_CONCURRENT_REQUESTS" = "http://127.0.0.1:1/v1 8" &&
         cd "$EVAL_RESULT_DIR" && mkdir "$MODEL_NAME" &&

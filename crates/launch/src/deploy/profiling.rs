@@ -47,6 +47,7 @@ pub(super) fn prefix(plan: &Blueprint<'_>, rank: &Rank<'_>) -> Vec<Text> {
 }
 
 /// Sets the variables that engines and their patches read, and makes the folder of the reports.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(super) fn prepare(plan: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Process) {
     let (profiling, role) = (&plan.recipe.profiling, rank.role());
     let steps = profiling.steps(role);
@@ -73,6 +74,7 @@ pub(super) fn prepare(plan: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Proce
             }
             "nsys"
         }
+        _ => unreachable!(),
     };
     set("PROFILE_TYPE", kind.into());
     set("PROFILING_MODE", role.as_str().into());
@@ -88,11 +90,13 @@ pub(super) fn prepare(plan: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Proce
 }
 
 /// One request to each worker that arms its profiler. TensorRT-LLM goes by a variable instead.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(super) fn triggers(plan: &Blueprint<'_>) -> Vec<Process> {
     let activities = match plan.recipe.profiling.kind {
         Profiler::Torch => r#"["CPU", "GPU"]"#,
         Profiler::Nsys => r#"["CUDA_PROFILER"]"#,
         Profiler::None | Profiler::NsysTime => return Vec::new(),
+        _ => unreachable!(),
     };
     if plan.simulated || plan.recipe.engine.kind == EngineType::Trtllm {
         return Vec::new();

@@ -116,6 +116,7 @@ impl Deployment {
 /// Where a model's weights are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ModelSource {
     /// A Hugging Face repository, which the engine downloads (`hf:NAME` in a recipe).
     Hub(String),
@@ -125,6 +126,7 @@ pub enum ModelSource {
 
 /// One instance of an engine, which may be several processes on several nodes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Worker {
     /// What it does.
     pub role: Role,
@@ -140,6 +142,7 @@ pub struct Worker {
 
 /// An engine's Prometheus endpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct MetricsEndpoint {
     /// The role of its worker.
     pub role: Role,
@@ -149,6 +152,7 @@ pub struct MetricsEndpoint {
 
 /// A folder of the node that a container sees.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Mount {
     /// The path on the node.
     pub host: Text,
@@ -158,6 +162,7 @@ pub struct Mount {
 
 /// A recipe's wishes for Slurm.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Scheduling {
     /// `slurm.account`.
     pub account: Option<String>,

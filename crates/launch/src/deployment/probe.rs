@@ -9,6 +9,7 @@ use super::Socket;
 
 /// A probe, where it is sent, and how long it may take to pass.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Readiness {
     /// Where to ask.
     pub socket: Socket,
@@ -21,6 +22,7 @@ pub struct Readiness {
 /// A question that is repeated until the answer is yes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Probe {
     /// The port takes a connection.
     Tcp,

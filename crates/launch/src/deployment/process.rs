@@ -51,6 +51,7 @@ pub struct Process {
 /// What a process is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Kind {
     /// etcd, NATS, Mooncake's master or another helper.
     Service,
@@ -82,6 +83,7 @@ pub struct Mpi {
 
 /// Additions to a process that apply only when its node's bind address isn't [`ANY_ADDRESS`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Extras {
     /// Arguments after its own.
     pub args: Vec<Text>,
@@ -91,6 +93,7 @@ pub struct Extras {
 
 /// A file that a process reads.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct File {
     /// Its path under the log folder. Create its parent folders. Several processes may list the
     /// same file, with the same content.

@@ -54,6 +54,7 @@ impl fmt::Display for Socket {
 /// A hole in a [`Text`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Symbol {
     /// The name or address under which other processes reach a node.
     Host(Node),

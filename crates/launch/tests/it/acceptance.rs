@@ -78,10 +78,9 @@ fn variable(plan: &Plan, name: &str) -> Option<String> {
 }
 
 fn for_eval() -> Options {
-    Options {
-        eval_only: true,
-        ..Options::default()
-    }
+    let mut options = Options::default();
+    options.eval_only = true;
+    options
 }
 
 #[test]
@@ -193,15 +192,9 @@ fn a_declared_length_that_is_not_the_golden_one_is_refused() {
         place.file().line(place.line()),
         "SYNTHETIC_ACCEPTANCE_LENGTH",
     );
-    assert!(
-        in_entry
-            .plan(&Options {
-                preview: true,
-                ..simulated()
-            })
-            .findings
-            .has_errors()
-    );
+    let mut options = simulated();
+    options.preview = true;
+    assert!(in_entry.plan(&options).findings.has_errors());
 
     let recipe = SGLANG.replace(
         "gpus: 2",

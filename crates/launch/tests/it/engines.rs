@@ -171,10 +171,8 @@ fn dynamo_is_installed_only_in_a_container() {
     let worker = |container_runtime| {
         let mut cluster = Cluster::default();
         cluster.container_runtime = container_runtime;
-        let options = Options {
-            cluster: Some(cluster),
-            ..Options::default()
-        };
+        let mut options = Options::default();
+        options.cluster = Some(cluster);
         process(&deploy(&recipe, &options).unwrap(), "agg-0").clone()
     };
     assert!(worker(Runtime::None).preamble.is_empty());

@@ -105,10 +105,8 @@ fn the_sim_engine_needs_no_flag_and_no_roles() {
         &disaggregated("r.yaml"),
         "{schema: 2, engine: sim, simulator: {speed: 3}}",
     );
-    let options = Options {
-        sim_args: vec!["--speed".into(), "2".into()],
-        ..Options::default()
-    };
+    let mut options = Options::default();
+    options.sim_args = vec!["--speed".into(), "2".into()];
     let plan = demo.plan(&options);
     let deployment = plan.launch.deployment();
     assert!(deployment.simulated);
@@ -179,10 +177,9 @@ fn fabric_values_and_staged_models_come_from_the_cluster() {
     let mut findings = Findings::new();
     let cluster = Cluster::read(&SourceFile::new("cluster.yaml", text), &mut findings);
     assert!(cluster.is_some(), "{findings}");
-    let plan = demo.plan(&Options {
-        cluster,
-        ..Options::default()
-    });
+    let mut options = Options::default();
+    options.cluster = cluster;
+    let plan = demo.plan(&options);
     let deployment = plan.launch.deployment();
     has(
         &process(deployment, "decode-0").env["NCCL_IB_HCA"],

@@ -235,10 +235,8 @@ fn every_sa_bench_load_is_the_recorded_one() {
 fn every_job_on_main_can_be_simulated() {
     let history = history();
     let project = open(history.path());
-    let options = Options {
-        preview: true,
-        ..simulated()
-    };
+    let mut options = simulated();
+    options.preview = true;
     let jobs = jobs(&project);
     assert!(jobs.len() > 1800);
     let mut refused = BTreeSet::new();

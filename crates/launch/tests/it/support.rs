@@ -71,10 +71,9 @@ pub fn validator() -> impl Fn(&SourceFile) -> Result<(), String> {
 }
 
 pub fn simulated() -> Options {
-    Options {
-        simulate: true,
-        ..Options::default()
-    }
+    let mut options = Options::default();
+    options.simulate = true;
+    options
 }
 
 pub fn shared(path: &str) -> PathBuf {

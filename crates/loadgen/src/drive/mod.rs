@@ -53,6 +53,7 @@ pub struct Setup {
 
 /// What a run is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Phase {
     /// Opening connections.
     Connecting,

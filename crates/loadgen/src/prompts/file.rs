@@ -24,6 +24,7 @@ const DEFAULT_OUTPUT: u32 = 256;
 /// A prompt file that can't be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}: {problem}", path.display())]
+#[non_exhaustive]
 pub struct FileError {
     /// The file.
     pub path: PathBuf,
@@ -183,6 +184,7 @@ impl Picked {
     }
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 fn count(
     entry: Entry,
     plan: &Plan,
@@ -223,6 +225,7 @@ fn count(
         Api::Chat => ("messages", json!([{ "role": "user", "content": text }])),
         Api::Completions if plan.token_ids => ("prompt", ids.into()),
         Api::Completions => ("prompt", framed.into()),
+        _ => unreachable!(),
     };
     Ok(Some(counted(field, &value, tokens, output)))
 }

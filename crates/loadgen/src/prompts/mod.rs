@@ -92,6 +92,7 @@ impl Requests {
     }
 }
 
+#[deny(clippy::wildcard_enum_match_arm)]
 pub(crate) fn opening(plan: &Plan, model: &str) -> Bytes {
     let mut fields = Map::from_iter([
         ("model".to_owned(), model.into()),
@@ -112,6 +113,7 @@ pub(crate) fn opening(plan: &Plan, model: &str) -> Bytes {
     json.push_str(match plan.api {
         Api::Completions => r#","max_tokens":"#,
         Api::Chat => r#","max_completion_tokens":"#,
+        _ => unreachable!(),
     });
     json.into()
 }

@@ -23,6 +23,7 @@ pub(super) struct RandomText {
 }
 
 impl RandomText {
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn new(plan: &Plan, mut shape: Random, corpus: &Corpus) -> Result<Self, BadPlan> {
         let overhead = corpus.0.overhead;
         let message = format!(
@@ -35,6 +36,7 @@ impl RandomText {
             Api::Chat => (r#","messages":[{"role":"user","content":""#, r#""}]}"#),
             Api::Completions if plan.token_ids => (r#","prompt":["#, "]}"),
             Api::Completions => (r#","prompt":""#, r#""}"#),
+            _ => unreachable!(),
         };
         let (before, after) = &corpus.0.spelled_frame;
         let point = [

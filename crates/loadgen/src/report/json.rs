@@ -90,6 +90,7 @@ impl Report<'_> {
         result.into()
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn settings(&self) -> Map<String, Value> {
         let (plan, options) = (self.plan, &self.options);
         let end = jiff::Timestamp::try_from(
@@ -98,10 +99,11 @@ impl Report<'_> {
         let backend = match plan.api {
             Api::Completions => "openai",
             Api::Chat => "openai-chat",
+            _ => unreachable!(),
         };
         let tokenizer = match &plan.tokenizer {
             TokenizerSource::HuggingFace(name) | TokenizerSource::Auto(name) => name,
-            _ => &self.samples.tokenizer,
+            TokenizerSource::Words | TokenizerSource::Server => &self.samples.tokenizer,
         };
         let burstiness: Value = match plan.arrivals {
             Arrivals::Closed => 1.0.into(),

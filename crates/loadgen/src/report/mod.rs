@@ -21,6 +21,7 @@ const FAILURE_LIMIT: f64 = 0.05;
 /// One of the four latencies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Metric {
     /// Time to the first token.
     Ttft,
@@ -59,6 +60,7 @@ fn millis(duration: Duration) -> f64 {
 
 /// The limits that a good request keeps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Goodput {
     /// On the time to the first token.
     pub ttft: Option<Duration>,
@@ -81,6 +83,7 @@ impl Goodput {
 
 /// What a report shows, and how it is labelled.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct ReportOptions {
     /// The result's `model_id`, if it is not the name that requests used.
     pub model_id: Option<String>,

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use infersweep_openai::{Client, Server, Timeouts};
+use infersweep_openai::{Client, Server};
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
@@ -24,11 +24,7 @@ pub(crate) struct Served {
 
 impl Served {
     pub(super) fn connect(server: &Server, model: &str) -> Result<Self, TokenizerError> {
-        let timeouts = Timeouts {
-            request: Duration::from_secs(60),
-            ..server.timeouts()
-        };
-        let server = server.clone().with_timeouts(timeouts);
+        let server = server.within(Duration::from_secs(60));
         let runtime = Builder::new_current_thread().enable_all().build();
         let mut served = Self {
             fields: VLLM_FIELDS,

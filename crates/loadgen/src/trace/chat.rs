@@ -16,6 +16,7 @@ const PAGE_BLOCKS: u64 = 256;
 /// Who speaks in a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Role {
     /// The tools and the system prompt.
     System,

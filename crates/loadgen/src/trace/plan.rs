@@ -17,6 +17,7 @@ const MOST_THINK_SCALE: f64 = 1000.0;
 /// When a replay ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Length {
     /// No request starts after this time.
     Timed(Duration),

@@ -10,10 +10,7 @@ fn from_file(content: impl AsRef<[u8]>, requests: u64) -> (NamedTempFile, Plan) 
     let file = NamedTempFile::new().unwrap();
     std::fs::write(&file, content).unwrap();
     let mut plan = plan(1, requests);
-    plan.prompts = Prompts::File(PromptFile {
-        path: file.path().to_owned(),
-        output: None,
-    });
+    plan.prompts = Prompts::File(PromptFile::new(file.path()));
     (file, plan)
 }
 

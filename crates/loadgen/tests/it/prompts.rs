@@ -105,11 +105,9 @@ fn assert_exact(folder: &Path, template: ChatTemplate, shapes: &[(u64, Random)])
 #[test]
 fn prompts_are_exact_under_a_tricky_tokenizer() {
     let dir = tricky_tokenizer();
-    let shared = Random {
-        prefix: 9,
-        prefixes: 3,
-        ..Random::new(40, 1, 0.5)
-    };
+    let mut shared = Random::new(40, 1, 0.5);
+    shared.prefix = 9;
+    shared.prefixes = 3;
     assert_exact(
         dir.path(),
         ChatTemplate::None,
@@ -282,11 +280,10 @@ fn the_seed_decides_prompts_and_lengths() {
 #[test]
 fn prefixes_are_shared_when_asked_and_prompts_may_outgrow_the_pool() {
     let (mock, mut plan) = (Mock::answering(), plan(2, 60));
-    plan.prompts = Prompts::Random(Random {
-        prefix: 20,
-        prefixes: 3,
-        ..Random::new(10, 1, 1.0)
-    });
+    let mut random = Random::new(10, 1, 1.0);
+    random.prefix = 20;
+    random.prefixes = 3;
+    plan.prompts = Prompts::Random(random);
     mock.run(&plan);
     let prompts = mock.prompts();
     assert_eq!(

@@ -33,14 +33,11 @@ fn figures_follow_their_definitions() {
         [1100, 1400, 3400],
         [1200, 2000, 4000],
     ]);
-    let options = ReportOptions {
-        goodput: Some(Goodput {
-            ttft: Some(Duration::from_millis(300)),
-            ..Goodput::default()
-        }),
-        metadata: vec![("tp".into(), "8".into()), ("duration".into(), "x".into())],
-        ..ReportOptions::default()
-    };
+    let mut limits = Goodput::default();
+    limits.ttft = Some(Duration::from_millis(300));
+    let mut options = ReportOptions::default();
+    options.goodput = Some(limits);
+    options.metadata = vec![("tp".into(), "8".into()), ("duration".into(), "x".into())];
     let result = Report::new(&plan(2, 4), &samples, &options).to_json();
     for (pointer, expected) in [
         ("/duration", 4.0),
@@ -90,14 +87,11 @@ fn a_reply_that_came_at_once_has_no_tpot_and_keeps_no_limit_on_it() {
     ]);
     samples.requests[1].events = 1;
     samples.requests[3].output_tokens = 1;
-    let goodput = Some(Goodput {
-        tpot: Some(Duration::from_millis(200)),
-        ..Goodput::default()
-    });
-    let options = ReportOptions {
-        goodput,
-        ..ReportOptions::default()
-    };
+    let mut limits = Goodput::default();
+    limits.tpot = Some(Duration::from_millis(200));
+    let goodput = Some(limits);
+    let mut options = ReportOptions::default();
+    options.goodput = goodput;
     let result = Report::new(&plan(4, 4), &samples, &options).to_json();
     assert_eq!(
         json!([

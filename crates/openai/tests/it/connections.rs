@@ -202,14 +202,10 @@ fn hang_after(bytes: String, timeouts: Timeouts) -> Server {
 #[test]
 fn every_wait_has_a_limit_and_a_message() {
     let short = Duration::from_millis(50);
-    let request = Timeouts {
-        request: short,
-        ..Timeouts::default()
-    };
-    let silence = Timeouts {
-        silence: short,
-        ..Timeouts::default()
-    };
+    let mut request = Timeouts::default();
+    request.request = short;
+    let mut silence = Timeouts::default();
+    silence.silence = short;
     for (bytes, timeouts, message) in [
         (String::new(), request, "timeout: no complete reply in 50ms"),
         (
@@ -246,10 +242,8 @@ fn a_flood_does_not_outrun_the_time_out() {
         let flood = chunk(&TOKEN.repeat(10_000));
         while socket.write_all(flood.as_bytes()).is_ok() {}
     });
-    let timeouts = Timeouts {
-        request: Duration::from_millis(20),
-        ..Timeouts::default()
-    };
+    let mut timeouts = Timeouts::default();
+    timeouts.request = Duration::from_millis(20);
     assert_eq!(
         ask_once(server.with_timeouts(timeouts))
             .1

@@ -51,6 +51,7 @@ pub struct Point {
 
 /// The requests of a point, warm-ups apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Requests {
     /// Those that succeeded.
     pub completed: u64,

@@ -26,6 +26,7 @@ pub struct Deployed {
 
 impl Setup {
     /// The set-up of `job`. Without a deployment, the master entry's own counts are taken.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn of_job(job: &Job, deployed: Option<Deployed>, marks: Marks) -> Self {
         // An engine on the CPU holds no GPU, and its figures are per unit of the entry's TP.
         let deployed = deployed.filter(|deployed| deployed.prefill.gpus > 0);
@@ -50,6 +51,7 @@ impl Setup {
                 kv_offload_backend: agentic.kv_offload.clone(),
                 cpu_dram_gb: agentic.cpu_dram_gb,
             },
+            _ => unreachable!(),
         };
         let labels = job.labels.clone();
         Self {

@@ -116,10 +116,7 @@ impl Setup {
         };
         let component = |key: &str| {
             let name = row[key]["name"].word().or_else(|| word(key))?;
-            Some(Component {
-                name,
-                version: row[key]["version"].word(),
-            })
+            Some(Component::new(name, row[key]["version"].word()))
         };
         let hardware = word("hw").ok_or("`hw` is missing")?;
         let workload = if word("scenario_type").as_deref() == Some(AGENTIC) {

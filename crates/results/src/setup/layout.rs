@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 /// How one worker is split over its GPUs. Unlike a config's topology, this holds whatever a result
 /// file says, such as the zeros that stand for an absent role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Parallelism {
     /// Tensor parallelism.
     pub tp: u32,
@@ -57,6 +58,7 @@ impl fmt::Display for Parallelism {
 
 /// The workers of one role.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Pool {
     /// How many.
     pub workers: u32,

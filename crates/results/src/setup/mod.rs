@@ -100,6 +100,7 @@ impl fmt::Display for Workload {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
 )]
+#[non_exhaustive]
 pub struct Marks {
     /// The engine was the simulator.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -112,13 +112,7 @@ fn pairing_finds_a_drop_that_the_standard_errors_hide() {
                 .map(|question| question >= wrong)
                 .collect::<Vec<_>>(),
         );
-        let job = PlannedJob {
-            name: "a".into(),
-            setup: single(1),
-            concurrencies: vec![],
-            evals: vec![],
-            failure: None,
-        };
+        let job = PlannedJob::new("a", single(1), vec![]);
         (collect_run(dir.path(), &Plan::new(vec![job])).unwrap(), dir)
     };
     let ((old, _old_dir), (new, new_dir)) = (run(50), run(60));

@@ -8,23 +8,18 @@ use infersweep_results::{Marks, Record, Setup};
 use serde_json::{Value, json};
 
 pub fn worker(count: u32, tp: u32) -> Worker {
-    Worker {
-        count,
-        tp,
-        ..Worker::default()
-    }
+    Worker::new(count, tp)
 }
 
 pub fn job(topology: Topology) -> Job {
-    let labels = Labels {
-        image: "engine:1".into(),
-        model: "lab/model".into(),
-        model_prefix: "model".into(),
-        precision: "fp8".into(),
-        framework: "vllm".into(),
-        runner: "cluster:b200-lab".into(),
-        disagg: topology.is_disaggregated(),
-    };
+    let mut labels = Labels::default();
+    labels.image = "engine:1".into();
+    labels.model = "lab/model".into();
+    labels.model_prefix = "model".into();
+    labels.precision = "fp8".into();
+    labels.framework = "vllm".into();
+    labels.runner = "cluster:b200-lab".into();
+    labels.disagg = topology.is_disaggregated();
     Job::new(
         "demo",
         labels,

@@ -1,4 +1,4 @@
-use infersweep_config_model::{Topology, Worker};
+use infersweep_config_model::Topology;
 use infersweep_results::{Deployed, Doubt, Marks, Record, Setup, Used};
 use proptest::prelude::*;
 use serde_json::json;
@@ -65,11 +65,9 @@ fn a_single_node_record_keeps_the_gpus_that_ran() {
 
 #[test]
 fn eval_metadata_keeps_a_single_nodes_expert_parallelism() {
-    let wide = Worker {
-        ep: 8,
-        dp_attn: true,
-        ..worker(1, 8)
-    };
+    let mut wide = worker(1, 8);
+    wide.ep = 8;
+    wide.dp_attn = true;
     let meta = Setup::of_job(
         &job(Topology::single_node(wide).unwrap()),
         None,

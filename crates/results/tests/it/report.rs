@@ -1,4 +1,4 @@
-use infersweep_config_model::{Topology, Worker};
+use infersweep_config_model::Topology;
 use infersweep_results::{
     EvalRow, Marks, Plan, PlannedEval, PlannedJob, Prices, Record, Report, Setup, collect_run,
 };
@@ -7,17 +7,10 @@ use serde_json::json;
 use crate::fixtures::{job, raw, record, single, worker, write, write_eval};
 
 fn planned(name: &str, setup: Setup, concurrencies: &[u32], threshold: Option<f64>) -> PlannedJob {
-    let evals = threshold.map(|threshold| PlannedEval {
-        task: "gsm8k".into(),
-        threshold,
-    });
-    PlannedJob {
-        name: name.into(),
-        setup,
-        concurrencies: concurrencies.into(),
-        evals: evals.into_iter().collect(),
-        failure: None,
-    }
+    let evals = threshold.map(|threshold| PlannedEval::new("gsm8k", threshold));
+    let mut job = PlannedJob::new(name, setup, concurrencies.into());
+    job.evals = evals.into_iter().collect();
+    job
 }
 
 #[test]
@@ -28,10 +21,8 @@ fn a_run_is_held_against_its_plan_wherever_it_is_read_from() {
         .write(&run.join("jobs/a"), &setup.stem(4))
         .unwrap();
     write_eval(&run.join("jobs/a/eval"), &setup, &[true, true, true, false]);
-    let died = PlannedJob {
-        failure: Some("decode-0 died\nout of memory".into()),
-        ..planned("b", single(4), &[16], Some(0.5))
-    };
+    let mut died = planned("b", single(4), &[16], Some(0.5));
+    died.failure = Some("decode-0 died\nout of memory".into());
     let collected = collect_run(
         run,
         &Plan::new(vec![planned("a", setup, &[4, 8], Some(0.7)), died]),
@@ -161,9 +152,10 @@ fn names_stay_text_in_every_format() {
 
 #[test]
 fn cost_follows_the_users_prices_and_an_unknown_gpu_has_none() {
-    let on = |hardware: &str, count| Worker {
-        hardware: Some(hardware.into()),
-        ..worker(count, 1)
+    let on = |hardware: &str, count| {
+        let mut worker = worker(count, 1);
+        worker.hardware = Some(hardware.into());
+        worker
     };
     let job = job(Topology::disaggregated(on("h100", 3), on("future", 1)).unwrap());
     let record = record(

@@ -18,6 +18,7 @@ use crate::evidence::{
 
 /// What to gather, and where to.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Gather<'a> {
     /// The pull request.
     pub pull_request: u32,
@@ -30,6 +31,19 @@ pub struct Gather<'a> {
     pub clone: Option<&'a Path>,
     /// The day of the review, against which retirements are held.
     pub date: Date,
+}
+
+impl<'a> Gather<'a> {
+    /// For a project at the repository's root, into a temporary folder, with no clone at hand.
+    pub fn new(pull_request: u32, date: Date) -> Self {
+        Self {
+            pull_request,
+            folder: None,
+            project: "",
+            clone: None,
+            date,
+        }
+    }
 }
 
 impl GitHub {

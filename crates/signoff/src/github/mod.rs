@@ -72,6 +72,7 @@ pub struct GitHub {
 
 /// What [`GitHub::post`] did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Posted {
     /// There was no verdict yet.
     Created,

@@ -100,20 +100,16 @@ impl<'a> Case<'a> {
         let facts = &evidence.facts;
         let commit = &facts.pull.head.sha;
         let trees = [evidence.merge_base(commit), commit].map(|id| evidence.project_tree(id));
-        let overrides = Overrides {
-            allow: allow.to_vec(),
-            ..Overrides::default()
-        };
+        let mut overrides = Overrides::default();
+        overrides.allow = allow.to_vec();
         let [base, head] = trees.clone().map(|tree| Project::load(tree, &overrides));
         let (base, head) = (base?, head?);
         let [before, after] = trees;
         let change = Change::between(before, after)?;
 
         // The labels that trim a sweep are not heeded: only a whole one may be merged.
-        let options = PlanOptions {
-            all_evals: facts.has_label("all-evals"),
-            ..PlanOptions::default()
-        };
+        let mut options = PlanOptions::default();
+        options.all_evals = facts.has_label("all-evals");
         let plan = match change.plan(&head, &options) {
             Ok(plan) => Ok(Some(plan)),
             _ if change.new_entries().is_ok_and(|entries| entries.is_empty()) => Ok(None),

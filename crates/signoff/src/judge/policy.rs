@@ -379,12 +379,7 @@ fn ran_with_real_acceptance(case: &Case, job: &Job) -> bool {
             .recipe
             .as_ref()
             .is_some_and(|recipe| recipe.from_setting);
-    let entry = acceptance::Entry {
-        model_prefix: &job.labels.model_prefix,
-        topology: &job.topology,
-        agentic: true,
-        place: &job.place,
-    };
+    let entry = acceptance::Entry::new(&job.labels, &job.topology, true, &job.place);
     if !by_old_launcher || entry.asks_for_synthetic() {
         return false;
     }

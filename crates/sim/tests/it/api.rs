@@ -141,7 +141,9 @@ fn the_record_has_each_write_and_no_secret() {
         });
         settings.role = Role::Worker(paced);
         let path = path.clone();
-        settings.recording = Some(Recording { path, bodies: true });
+        let mut recording = Recording::new(path);
+        recording.bodies = true;
+        settings.recording = Some(recording);
     });
     server.stream("a b", 3).read();
     let text = || std::fs::read_to_string(&path).unwrap();

@@ -42,11 +42,9 @@ pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failu
             loadgen::measure(&plan, corpus, &server, Shard::WHOLE, halt, &mut progress)
                 .blame(Blame::Recipe)?
         };
-        let options = ReportOptions {
-            model_id: Some(job.spec.job.labels.model.clone()),
-            simulated: job.spec.has_no_real_engine(),
-            ..ReportOptions::default()
-        };
+        let mut options = ReportOptions::default();
+        options.model_id = Some(job.spec.job.labels.model.clone());
+        options.simulated = job.spec.has_no_real_engine();
         keep(job, conc, &Report::new(&plan, &samples, &options))
     })
 }
@@ -103,6 +101,7 @@ pub(super) fn activity(progress: &loadgen::Progress, conc: u32) -> Activity {
 }
 
 /// The master entry gives the lengths and the concurrency, and the recipe the rest.
+#[deny(clippy::wildcard_enum_match_arm)]
 fn load_plan(spec: &JobSpec, load: &FixedLength, conc: u32) -> Result<loadgen::Plan, Failure> {
     let lengths = spec
         .job
@@ -127,6 +126,7 @@ fn load_plan(spec: &JobSpec, load: &FixedLength, conc: u32) -> Result<loadgen::P
         Template::Model => ChatTemplate::Model,
         Template::DeepSeekV4Thinking => ChatTemplate::DeepSeekV4,
         Template::DeepSeekV4Chat => ChatTemplate::DeepSeekV4Chat,
+        _ => unreachable!(),
     };
     plan.api = if load.chat_api {
         Api::Chat

@@ -127,10 +127,9 @@ impl JobSpec {
                 decode: used(Role::Decode),
             }),
         };
-        let marks = Marks {
-            simulated: self.has_no_real_engine(),
-            quick: self.quick,
-        };
+        let mut marks = Marks::default();
+        marks.simulated = self.has_no_real_engine();
+        marks.quick = self.quick;
         Setup::of_job(&self.job, deployed, marks)
     }
 
@@ -140,17 +139,11 @@ impl JobSpec {
             .eval
             .iter()
             .flat_map(|eval| eval.concurrencies.iter().map(move |_| eval));
-        let evals = asked.map(|eval| PlannedEval {
-            task: eval.task.name().to_owned(),
-            threshold: eval.threshold,
-        });
-        PlannedJob {
-            name: self.name.clone(),
-            setup: self.setup(),
-            concurrencies: self.points.clone(),
-            evals: evals.collect(),
-            failure,
-        }
+        let evals = asked.map(|eval| PlannedEval::new(eval.task.name(), eval.threshold));
+        let mut planned = PlannedJob::new(&self.name, self.setup(), self.points.clone());
+        planned.evals = evals.collect();
+        planned.failure = failure;
+        planned
     }
 
     /// The points that have no record yet.

@@ -41,12 +41,10 @@ impl<'a> Freezer<'a> {
         cluster: &'a Cluster,
     ) -> Result<Self, PlanError> {
         let settings = project.settings();
-        let mut options = Options {
-            simulate: request.simulate || settings.simulate,
-            cluster: request.cluster.as_ref().map(|_| cluster.clone()),
-            preview: purpose == Purpose::Show,
-            ..Options::default()
-        };
+        let mut options = Options::default();
+        options.simulate = request.simulate || settings.simulate;
+        options.cluster = request.cluster.as_ref().map(|_| cluster.clone());
+        options.preview = purpose == Purpose::Show;
         let simulator = settings.simulator;
         for (flag, value) in [
             ("--speed", simulator.speed),
@@ -77,6 +75,7 @@ impl<'a> Freezer<'a> {
     }
 
     /// `None` comes with a finding that says why.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn freeze(&mut self, job: Job, findings: &mut Findings) -> Option<Frozen> {
         if job.is_eval_only() && job.eval_suite() != EvalSuite::LmEval {
             findings.extend(self.refuse_suite(&job));
@@ -95,19 +94,26 @@ impl<'a> Freezer<'a> {
             }
             finding
         }));
-        let (deployment, work) = match (planned.launch, planned.load) {
-            (Launch::Script(script), _) => (
+        let (deployment, work) = match planned.launch {
+            Launch::Script(script) => (
                 script.deployment,
                 Work::Script {
                     result_file: script.result_file,
                 },
             ),
-            (Launch::Deployment(it), Load::FixedLength(load)) => (it, Work::FixedLength(load)),
-            (Launch::Deployment(it), Load::Custom(process)) => (it, Work::Custom(process)),
-            (Launch::Deployment(it), Load::Agentic(load)) => {
-                let traces = self.traces(&load.dataset, it.simulated);
-                (it, Work::Replay(Replay { traces, load }))
+            Launch::Deployment(deployment) => {
+                let work = match planned.load {
+                    Load::FixedLength(load) => Work::FixedLength(load),
+                    Load::Custom(process) => Work::Custom(process),
+                    Load::Agentic(load) => {
+                        let traces = self.traces(&load.dataset, deployment.simulated);
+                        Work::Replay(Replay { traces, load })
+                    }
+                    _ => unreachable!(),
+                };
+                (deployment, work)
             }
+            _ => unreachable!(),
         };
         let points = if job.is_eval_only() {
             Vec::new()

@@ -45,6 +45,7 @@ pub struct Request {
 /// Whether a run has evals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Evals {
     /// Points, and the evals that the matrix marks.
     #[default]
@@ -66,11 +67,9 @@ impl Request {
 
     /// Reads the project, with this request's recipe folders and allowed rules.
     pub fn open_project(&self) -> Result<Project, ProjectError> {
-        let overrides = Overrides {
-            recipes: self.anchored().recipes,
-            allow: self.allow.clone(),
-            ..Overrides::default()
-        };
+        let mut overrides = Overrides::default();
+        overrides.recipes = self.anchored().recipes;
+        overrides.allow = self.allow.clone();
         Project::open(&self.project, &overrides)
     }
 

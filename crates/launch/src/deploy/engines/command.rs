@@ -83,10 +83,7 @@ fn placeholders(
     rank: &Rank<'_>,
     socket: Socket,
 ) -> IndexMap<&'static str, Text> {
-    let alone = Worker {
-        tp: rank.worker.gpus,
-        ..Worker::default()
-    };
+    let alone = Worker::new(1, rank.worker.gpus);
     let sizes = plan.job.and_then(|job| job.topology.worker(rank.role()));
     let sizes = sizes.unwrap_or(&alone);
     let concurrency = plan
