@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{CHANGELOG, MASTER, RECIPE, Repo, entry, history};
+use super::{CHANGELOG, CONFIGS, MASTER, RECIPE, Repo, entry, history};
 
 /// The concurrencies of the single-node jobs, multi-node jobs, and their evals.
 fn points(repo: &Repo, flags: &str) -> Value {
@@ -65,6 +65,30 @@ fn a_retired_config_need_not_exist_and_runs_nothing() {
     let repo = Repo::new();
     repo.append(&(entry("long-gone", "7") + "  retired: true\n"));
     assert_eq!(points(&repo, ""), json!([[], [], [], []]));
+}
+
+#[test]
+fn a_config_that_still_exists_cannot_be_retired() {
+    let repo = Repo::new();
+    repo.append(&(entry("tiny-single", "7") + "  retired: true\n"));
+    let plan = repo.changelog("plan --base-ref main");
+    plan.exits(1).says("is called retired, but still exists");
+}
+
+#[test]
+fn two_entries_share_an_eval_that_the_dashboard_would_record_once() {
+    let (single, _) = CONFIGS.split_once("tiny-disagg").unwrap();
+    let twin = single.replace("tiny-single", "twin").replace(":v1", ":v2");
+    for (dialect, evals) in [("legacy", 2), ("transitional", 1)] {
+        let repo = Repo::new();
+        repo.write("infersweep.yaml", format!("dialect: {dialect}\n"));
+        repo.write(
+            MASTER,
+            format!("{single}{twin}").replace("16, 32, 64", "32"),
+        );
+        repo.append(&(entry("tiny-single", "7") + "\n" + &entry("twin", "7")));
+        assert_eq!(points(&repo, "")[2], json!(vec![32; evals]), "{dialect}");
+    }
 }
 
 #[test]

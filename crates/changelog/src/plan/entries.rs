@@ -90,7 +90,7 @@ impl<'a> Request<'a> {
                 (true, None) => {}
                 (true, Some(key)) => {
                     let message = format!("`{key}` is called retired, but still exists");
-                    let finding = Finding::warning(rules::KEY, place, message);
+                    let finding = Finding::error(rules::KEY, place, message);
                     findings
                         .push(finding.help("delete the config, or remove `retired` to measure it"));
                 }

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use infersweep_config_model::{Dialect, Project, ScenarioType};
-use infersweep_matrix::{EvalMode, Job, TestConfig, test_config, trim_plan};
+use infersweep_matrix::{EvalMode, Job, TestConfig, distinct_evals, test_config, trim_plan};
 use infersweep_source::{Finding, Findings, Level, Place};
 
 pub(crate) use entries::new_entries;
@@ -129,7 +129,7 @@ pub(crate) fn plan(
         } else {
             benchmarks
         },
-        evals,
+        evals: distinct_evals(evals),
         warnings: findings,
         base_ref: change.base_ref.clone(),
         head_ref: change.head_ref.clone(),
