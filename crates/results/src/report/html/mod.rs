@@ -2,76 +2,27 @@
 //! and sorting.
 
 mod axis;
+mod look;
+mod markup;
 mod plot;
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Write};
 
 use super::Report;
 use super::sections::Section;
 use super::tables::{self, POINT_HEADERS, PROBLEMS};
 use crate::table::{Cell, Table};
 use crate::{Doubt, Marks, prices};
+use look::Look;
+use markup::{Escaped, write_table};
 use plot::{Measure, Plot};
-
-/// Markers as path steps from their centres, so that series differ without colour.
-const SHAPES: [&str; 7] = [
-    "m-4.5 0a4.5 4.5 0 1 0 9 0a4.5 4.5 0 1 0-9 0",
-    "m-4-4h8v8h-8z",
-    "m0-5.5l5 9h-10z",
-    "m0-5.5l5.5 5.5-5.5 5.5-5.5-5.5z",
-    "m0 5.5l5-9h-10z",
-    "m-1.7-5h3.4v3.3h3.3v3.4h-3.3v3.3h-3.4v-3.3h-3.3v-3.4h3.3z",
-    "m5.5 0l-9 5v-10z",
-];
-const CROSS: &str = "m-4-4l8 8m0-8l-8 8";
-const COLOURS: usize = 8;
-const DASHES: usize = 5;
 
 /// A longer list of problems is folded, below its first rows.
 const MAX_PROBLEMS_SHOWN: usize = 12;
 
 /// Laying out thousands of rows takes a browser seconds, so the script shows later ones on request.
 const FIRST_ROWS: usize = 100;
-
-/// Text in an element or a quoted attribute.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| match c {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(c)),
-            _ => f.write_char(c),
-        })
-    }
-}
-
-/// How a series is drawn. It displays as the attributes of the series' elements.
-#[derive(Clone, Copy)]
-struct Look {
-    /// Unique in the page.
-    id: usize,
-    /// Its place in its section.
-    rank: usize,
-}
-
-impl Look {
-    fn shape(self) -> &'static str {
-        SHAPES[self.rank % SHAPES.len()]
-    }
-}
-
-impl Display for Look {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            r#"class="series c{} d{}" data-s="{}""#,
-            self.rank % COLOURS,
-            self.rank % DASHES,
-            self.id
-        )
-    }
-}
 
 impl Report {
     /// The whole report as one page.
@@ -377,33 +328,4 @@ fn write_legend(out: &mut String, section: &Section, looks: &[Look]) -> fmt::Res
         out.push_str(" A cross marks a failed or partial point, which is on no frontier.");
     }
     writeln!(out, "</p>")
-}
-
-fn write_table(
-    out: &mut String,
-    class: &str,
-    table: &Table,
-    attributes: impl Fn(usize) -> String,
-) -> fmt::Result {
-    let align = |column| {
-        if table.is_numeric(column) {
-            r#" class="n""#
-        } else {
-            ""
-        }
-    };
-    let aligns: Vec<_> = (0..table.headers.len()).map(align).collect();
-    write!(out, r#"<div class="scroll {class}"><table><thead><tr>"#)?;
-    for (header, align) in table.headers.iter().zip(&aligns) {
-        write!(out, r#"<th scope="col"{align}>{header}</th>"#)?;
-    }
-    out.push_str("</tr></thead><tbody>\n");
-    for (number, row) in table.rows.iter().enumerate() {
-        write!(out, "<tr{}>", attributes(number))?;
-        for (cell, align) in row.iter().zip(&aligns) {
-            write!(out, "<td{align}>{}</td>", Escaped(&cell.text))?;
-        }
-        out.push_str("</tr>\n");
-    }
-    writeln!(out, "</tbody></table></div>")
 }

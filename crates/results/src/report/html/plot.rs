@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::{Result, Write};
 
 use super::axis::{self, Axis};
-use super::{Escaped, Look};
+use super::look::{CROSS, Look};
+use super::markup::Escaped;
 use crate::report::sections::Section;
 use crate::{Doubt, Point, Prices};
 
@@ -216,7 +217,7 @@ impl<'a> Plot<'a> {
                     continue;
                 };
                 let (class, shape) = match (point.is_usable(), frontier.contains(index)) {
-                    (false, _) => (r#" class="void""#, super::CROSS),
+                    (false, _) => (r#" class="void""#, CROSS),
                     (true, false) => (r#" class="off""#, look.shape()),
                     (true, true) => ("", look.shape()),
                 };
