@@ -2,7 +2,9 @@
 
 mod flags;
 mod output;
+mod progress;
 mod resolve;
+mod server;
 mod traces;
 
 use std::sync::Arc;
@@ -18,8 +20,9 @@ use infersweep_openai::{Client, blocking};
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
 pub use flags::Args;
-use output::{Bar, Results};
-use resolve::Model;
+use output::Results;
+use progress::Bar;
+use server::Model;
 
 const SEARCH_LIMIT: u32 = 4096;
 
@@ -170,7 +173,7 @@ impl Bench<'_> {
     fn point(&mut self, plan: Plan) -> Result<Point> {
         let mut plan = for_model(plan, &self.model);
         plan.skip = self.prompts_used;
-        output::announce(&plan, self.server.url());
+        progress::announce(&plan, self.server.url());
         let bar = Bar::new(&self.args.output);
         let mut profiling = false;
         let mut watch = |progress: &Progress| {

@@ -10,7 +10,7 @@ use infersweep_loadgen::trace::{self, Length, Plan, Source, Traces};
 use infersweep_loadgen::{Api, Ending};
 
 use super::flags::{Args, seconds};
-use super::output::Bar;
+use super::progress::Bar;
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
 
