@@ -29,12 +29,12 @@ impl Repository {
     }
 
     /// Whether `link` is `XXX`, alone or in place of the number.
-    pub fn is_placeholder(&self, link: &str) -> bool {
+    pub(crate) fn is_placeholder(&self, link: &str) -> bool {
         link.strip_prefix(&self.prefix).unwrap_or(link) == PLACEHOLDER
     }
 
     /// Whether `link` is a pull request of this repository, with nothing after the number.
-    pub fn is_canonical(&self, link: &str) -> bool {
+    pub(crate) fn is_canonical(&self, link: &str) -> bool {
         let number = link.strip_prefix(&self.prefix).unwrap_or_default();
         !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit())
     }

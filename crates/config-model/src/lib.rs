@@ -47,17 +47,18 @@ pub mod rules;
 mod runners;
 pub mod schema;
 mod topology;
+mod worker;
 
 pub use config::{
     Component, Concurrencies, Config, KvOffload, Labels, Lengths, Power, Scenario, ScenarioType,
     SearchEntry, SpecDecoding, UnknownName,
 };
 pub use dialect::Dialect;
-pub use master::{MAX_CONCURRENCY, MAX_LENGTH, MAX_TEXT_BYTES};
 pub use project::{
     EvalSettings, KeyError, Overrides, PROJECT_FILE, Price, Project, ProjectError, RecipeFileError,
     RuleLevel, Settings, SimulatorSettings,
 };
-pub use recipe_ref::{MULTI_NODE_RECIPES, RecipeRef, SINGLE_NODE_RECIPES};
+pub use recipe_ref::RecipeRef;
 pub use runners::{Hardware, Runners};
-pub use topology::{AdditionalSettings, MAX_GPUS, Role, Shape, Topology, TopologyError, Worker};
+pub use topology::{Shape, Topology, TopologyError};
+pub use worker::{AdditionalSettings, Role, Worker};

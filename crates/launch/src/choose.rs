@@ -2,8 +2,8 @@
 
 use std::fmt::Display;
 
-use infersweep_config_model::recipe::{EngineType, Nodes, RECIPE_VARIANT, Resolved, Role};
-use infersweep_config_model::{SpecDecoding, Worker};
+use infersweep_config_model::recipe::{EngineType, Nodes, RECIPE_VARIANT, Resolved};
+use infersweep_config_model::{Role, SpecDecoding, Worker};
 use infersweep_matrix::Job;
 use infersweep_source::{Finding, Findings, Place};
 

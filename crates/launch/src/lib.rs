@@ -40,7 +40,7 @@ pub mod supervise;
 
 use infersweep_source::RuleId;
 
-pub use deployment::{Deployment, Kind, ModelSource, Node, Process, Symbol, Text, Unbound};
+pub use deployment::Deployment;
 pub use load::{Agentic, FixedLength, Load, Template};
 pub use plan::{Launch, Options, Plan, PlanError, deploy, plan};
 pub use resolve::resolve;

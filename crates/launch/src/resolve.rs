@@ -1,9 +1,9 @@
 //! Finding a job's recipe, and filling it in from the job.
 
 use infersweep_config_model::recipe::{
-    EngineType, FrontendType, Recipe, RecipeFile, Resolved, Role, RoleSpec,
+    EngineType, FrontendType, Recipe, RecipeFile, Resolved, RoleSpec,
 };
-use infersweep_config_model::{Project, RecipeFileError, RecipeRef};
+use infersweep_config_model::{Project, RecipeFileError, RecipeRef, Role};
 use infersweep_matrix::Job;
 use infersweep_source::{Finding, Findings, Place};
 

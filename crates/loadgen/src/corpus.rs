@@ -112,7 +112,7 @@ impl Corpus {
 
     /// Exactly `tokens` tokens of the pool, from any `offset`. Each word follows a space, and none
     /// needs escaping in JSON. The pieces share the pool's memory.
-    pub fn words(&self, offset: u64, tokens: u32) -> impl Iterator<Item = Bytes> + '_ {
+    pub(crate) fn words(&self, offset: u64, tokens: u32) -> impl Iterator<Item = Bytes> + '_ {
         let Prepared { pool, starts, .. } = &*self.0;
         let mut at = (offset % POOL_TOKENS as u64) as usize;
         let mut left = tokens as usize;
@@ -124,18 +124,13 @@ impl Corpus {
         })
     }
 
-    /// One of the words that are one token at the start of a message, with no space before it.
-    pub fn opener(&self, choice: u64) -> &str {
-        &self.0.openers[(choice % self.0.openers.len() as u64) as usize]
-    }
-
     /// The tokens in any text, without special ones.
     pub fn count(&self, text: &str) -> Result<u32, TokenizerError> {
         self.0.tokenizer.count(text)
     }
 
     /// Completes samples: counts the output of replies that had no `usage`, and names the tokenizer.
-    pub fn finish(&self, samples: &mut Samples) {
+    pub(crate) fn finish(&self, samples: &mut Samples) {
         let guessed = self.0.warning.is_some();
         samples.requests.par_iter_mut().for_each(|sample| {
             if let Some(text) = sample.uncounted.take() {

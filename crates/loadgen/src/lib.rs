@@ -2,8 +2,8 @@
 //!
 //! A [`Plan`] describes one point. A [`Corpus`] holds the tokenizer and the prepared text, and serves
 //! any number of points. [`measure`] gives [`Samples`], which can be merged across machines, and a
-//! [`Report`] turns them into the JSON of `benchmark_serving.py`, a table and a verdict. Other kinds
-//! of load implement [`drive::Workload`], and run on the same measuring loop.
+//! [`Report`] turns them into the JSON of `benchmark_serving.py`, a table and a verdict. [`trace`] replays
+//! agentic sessions on the same measuring loop.
 //!
 //! ```no_run
 //! use std::sync::atomic::AtomicBool;
@@ -27,14 +27,14 @@
 
 mod arrivals;
 mod corpus;
-pub mod drive;
+mod drive;
 mod measure;
 mod plan;
 mod prompts;
 mod report;
 mod samples;
 mod search;
-pub mod stats;
+mod stats;
 mod tokenizer;
 pub mod trace;
 
@@ -45,7 +45,8 @@ pub use infersweep_openai::{Api, Cause, Failure, Server, Timeouts};
 pub use measure::{Error, Shard, measure};
 pub use plan::{BadPlan, ChatTemplate, Plan, PromptFile, Prompts, Random, TokenizerSource};
 pub use prompts::FileError;
-pub use report::{Audit, Expected, Goodput, Metric, Rejection, Report, ReportOptions};
+pub use report::{Goodput, Metric, Rejection, Report, ReportOptions};
 pub use samples::{Detail, Ending, Sample, Samples};
 pub use search::Search;
+pub use stats::{Histogram, Summary};
 pub use tokenizer::TokenizerError;

@@ -81,7 +81,7 @@ impl Sample {
     }
 
     /// Whether several tokens all came in one event or one read, which hides their pace.
-    pub fn came_at_once(&self) -> bool {
+    pub(crate) fn came_at_once(&self) -> bool {
         self.output_tokens > 1 && (self.events < 2 || self.first_token == Some(self.ended))
     }
 

@@ -164,17 +164,6 @@ pub struct EvalMarks {
     pub(crate) suite: Option<EvalSuite>,
 }
 
-impl EvalMarks {
-    /// The marks of a job that runs the project's eval at all its concurrencies, and nothing else.
-    pub fn only() -> Self {
-        Self {
-            run: Some(true),
-            only: true,
-            ..Self::default()
-        }
-    }
-}
-
 /// What the points of one curve share: all of a row but its concurrency, name and eval marks.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Curve<'a> {

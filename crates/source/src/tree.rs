@@ -149,33 +149,6 @@ impl Tree {
         }
     }
 
-    /// The files of this tree that were added, altered or deleted since `base`, sorted. On disk,
-    /// files that git neither tracks nor ignores count as added.
-    pub fn changed_since(&self, base: &str) -> Result<Vec<String>, GitError> {
-        let base = Commit::open(&self.opened, base)?.id;
-        let mut args = vec![
-            "diff",
-            "--name-only",
-            "--no-renames",
-            "--relative",
-            "-z",
-            &base,
-        ];
-        args.extend(self.commit().into_iter().chain(["--"]));
-        let mut listing = git::output(&self.opened, &args)?;
-        if self.commit.is_none() {
-            let untracked = ["ls-files", "--others", "--exclude-standard", "-z"];
-            listing += &git::output(&self.opened, &untracked)?;
-        }
-        let mut paths: Vec<String> = git::paths(&listing)
-            .filter_map(|path| Some(Path::new(&path).strip_prefix(&self.within).ok()?.into()))
-            .map(|path: PathBuf| path.to_string_lossy().into_owned())
-            .collect();
-        paths.sort_unstable();
-        paths.dedup();
-        Ok(paths)
-    }
-
     /// The commit that holds `path`, and the path from its top. `None` means the disk.
     fn committed(&self, path: &Path) -> Option<(&Commit, String)> {
         let commit = self.commit.as_deref()?;

@@ -57,7 +57,7 @@ impl Failure {
     }
 
     /// The blame and the first line of the message.
-    pub fn headline(&self) -> String {
+    pub(crate) fn headline(&self) -> String {
         format!(
             "{}: {}",
             self.blame,

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use infersweep_source::yaml::{self, Value};
 use infersweep_source::{Finding, Findings, Place, ReadError, Tree};
 
-use super::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
+use super::settings::built_in_rules;
+use super::{AcceptanceSettings, CurveRule, Thinking};
 use crate::recipe::Speculation;
 
 /// Where InferenceX keeps its curves, and where it moved them to.

@@ -12,7 +12,7 @@ use infersweep_source::{Finding, Findings, Place, RuleId, Tree};
 
 pub use self::curve::{CurveError, Golden, golden};
 pub use self::forced::{Declared, apply, declared};
-pub use self::settings::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
+pub use self::settings::{AcceptanceSettings, CurveRule, Thinking};
 use crate::recipe::{Resolved, json_object};
 use crate::{Labels, Topology};
 

@@ -244,11 +244,6 @@ impl Cluster {
         files.flatten()
     }
 
-    /// The value of `@fabric.NAME`.
-    pub fn fabric_value(&self, name: &str) -> Option<String> {
-        self.fabric.get(name).map(|value| value.as_str().to_owned())
-    }
-
     /// Every `@fabric` name with its value.
     pub fn fabric_values(&self) -> IndexMap<String, String> {
         self.fabric

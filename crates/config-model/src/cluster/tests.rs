@@ -43,7 +43,7 @@ fn a_file_means_slurm_and_survives_json() {
             .collect::<Vec<_>>(),
         ["a,b", "1.0"]
     );
-    assert_eq!(cluster.fabric_value("gid").unwrap(), "3");
+    assert_eq!(cluster.fabric_values()["gid"], "3");
     assert_eq!(
         cluster
             .sbatch_options
@@ -187,7 +187,7 @@ fn the_real_records_are_read() {
         Some("/scratch/models/Qwen3.5-397B-A17B-FP8")
     );
     assert_eq!(
-        gb300.fabric_value("rdma-device-ports").unwrap(),
+        gb300.fabric_values()["rdma-device-ports"],
         "mlx5_0:1,mlx5_1:1,mlx5_2:1,mlx5_3:1"
     );
 }

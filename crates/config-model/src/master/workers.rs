@@ -8,7 +8,7 @@ use super::file;
 use super::report::Report;
 use crate::Dialect;
 use crate::rules::IMPOSSIBLE_TOPOLOGY;
-use crate::topology::{AdditionalSettings, Role, Topology, TopologyError, Worker};
+use crate::{AdditionalSettings, Role, Topology, TopologyError, Worker};
 
 pub(super) fn topology(written: &Written, disagg: bool, report: &mut Report) -> Option<Topology> {
     let Written {

@@ -4,7 +4,8 @@
 //! to schema 2, and gives a [`Resolved`] recipe that knows where each of its values was written.
 //!
 //! ```
-//! use infersweep_config_model::recipe::{RecipeFile, Role};
+//! use infersweep_config_model::Role;
+//! use infersweep_config_model::recipe::RecipeFile;
 //! use infersweep_source::{Findings, SourceFile};
 //!
 //! let text = "\
@@ -57,7 +58,7 @@ pub use self::resolved::Resolved;
 pub use self::script::{benchmark_script, script_candidates, script_folder};
 pub use self::speculation::Speculation;
 pub(crate) use self::speculation::json_object;
-pub use crate::Role;
+pub(crate) use crate::Role;
 
 /// A selector names no variant of its file, or not exactly one fits a job.
 pub const RECIPE_VARIANT: RuleId = RuleId::new("recipe-variant");

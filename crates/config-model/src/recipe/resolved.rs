@@ -81,7 +81,7 @@ impl Resolved {
     }
 
     /// Like [`place`](Self::place), for a route through a list.
-    pub fn place_at(&self, steps: &[Step]) -> Place {
+    pub(crate) fn place_at(&self, steps: &[Step]) -> Place {
         self.origins.place(steps)
     }
 

@@ -27,7 +27,7 @@ pub struct Speculation<'a> {
 
 impl Speculation<'_> {
     /// The window and the value that it should have, if they differ.
-    pub fn wrong_window(&self) -> Option<(Setting<'_, u32>, u32)> {
+    pub(crate) fn wrong_window(&self) -> Option<(Setting<'_, u32>, u32)> {
         let expected = self.draft_length?.value.saturating_add(1);
         let window = self.window.filter(|window| window.value != expected)?;
         Some((window, expected))

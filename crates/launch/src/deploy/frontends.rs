@@ -1,6 +1,7 @@
 //! The routers between the client and the workers.
 
-use infersweep_config_model::recipe::{Arg, Args, FrontendType, Recipe, Role};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{Arg, Args, FrontendType, Recipe};
 use serde_json::json;
 
 use super::argv::{Argv, json_fields};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use infersweep_config_model::recipe::{EngineType, Location, Nodes, Recipe, Role, ServiceType};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{EngineType, Location, Nodes, Recipe, ServiceType};
 
 use super::Refusal;
 use crate::deployment::Node;

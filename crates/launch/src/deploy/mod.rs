@@ -13,7 +13,8 @@ mod simulator;
 mod support;
 mod workers;
 
-use infersweep_config_model::recipe::{EngineType, FrontendType, Phase, Recipe, Role, RoleSpec};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{EngineType, FrontendType, Phase, Recipe, RoleSpec};
 use infersweep_matrix::Job;
 use infersweep_source::RuleId;
 

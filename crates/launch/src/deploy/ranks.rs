@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use infersweep_config_model::recipe::{DpLaunchMode, EngineType, FrontendType, Recipe, Role};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{DpLaunchMode, EngineType, FrontendType, Recipe};
 
 use super::Refusal;
 use super::layout::Placed;

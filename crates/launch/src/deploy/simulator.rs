@@ -1,7 +1,7 @@
 //! `infersweep sim` in the place of each process.
 
-use infersweep_config_model::acceptance;
-use infersweep_config_model::recipe::{EngineType, FrontendType, Role};
+use infersweep_config_model::recipe::{EngineType, FrontendType};
+use infersweep_config_model::{Role, acceptance};
 use infersweep_matrix::Workload;
 
 use super::Blueprint;

@@ -27,7 +27,7 @@ impl StartOrder {
     }
 
     /// The graph itself.
-    pub fn graph(&self) -> &DiGraph<Process, ()> {
+    pub(crate) fn graph(&self) -> &DiGraph<Process, ()> {
         &self.0
     }
 
@@ -42,7 +42,7 @@ impl StartOrder {
     }
 
     /// The processes that `id` waits for.
-    pub fn waits_for(&self, id: ProcessId) -> impl Iterator<Item = ProcessId> {
+    pub(crate) fn waits_for(&self, id: ProcessId) -> impl Iterator<Item = ProcessId> {
         self.0.neighbors_directed(id, Direction::Incoming)
     }
 

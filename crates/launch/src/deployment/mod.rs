@@ -11,7 +11,7 @@ mod text;
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-pub use infersweep_config_model::Role;
+pub(crate) use infersweep_config_model::Role;
 use serde::{Deserialize, Serialize};
 
 pub use self::graph::{ProcessId, StartOrder};
@@ -95,7 +95,7 @@ impl Deployment {
     }
 
     /// Every socket that is named anywhere. A local run maps each to a free port.
-    pub fn sockets(&self) -> BTreeSet<Socket> {
+    pub(crate) fn sockets(&self) -> BTreeSet<Socket> {
         let named = self
             .symbols()
             .into_iter()

@@ -1,8 +1,8 @@
 //! Commands that no reference recipe shows.
 
 use infersweep_config_model::cluster::{Cluster, Runtime};
-use infersweep_launch::deployment::Probe;
-use infersweep_launch::{Options, Symbol, deploy};
+use infersweep_launch::deployment::{Probe, Symbol};
+use infersweep_launch::{Options, deploy};
 use serde_json::{Value, json};
 
 use crate::support::{deployed, has, line, process, recipe, refusal};

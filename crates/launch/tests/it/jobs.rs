@@ -1,7 +1,7 @@
 //! From a job to its recipe, its load, or its script.
 
+use infersweep_config_model::Role;
 use infersweep_config_model::cluster::Cluster;
-use infersweep_launch::deployment::Role;
 use infersweep_launch::{Launch, Load, Options, Plan, Template};
 use infersweep_source::{Findings, SourceFile};
 

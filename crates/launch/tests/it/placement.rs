@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use infersweep_launch::deployment::{Probe, Role};
-use infersweep_launch::{Deployment, Kind, Node, Options, deploy};
+use infersweep_config_model::Role;
+use infersweep_launch::deployment::{Kind, Node, Probe};
+use infersweep_launch::{Deployment, Options, deploy};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -1,6 +1,7 @@
 //! Variants, the two schemas, and the way back to the file.
 
-use infersweep_config_model::recipe::{RecipeFile, Resolved, Role, split_selector};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{RecipeFile, Resolved, split_selector};
 use infersweep_source::{Findings, SourceFile};
 use proptest::prelude::*;
 

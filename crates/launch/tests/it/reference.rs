@@ -6,8 +6,9 @@ use std::path::Path;
 use std::process::Command;
 
 use infersweep_config_model::recipe::{RecipeFile, Resolved};
-use infersweep_config_model::{Labels, Lengths, Overrides, Project, RecipeRef, Topology, Worker};
-use infersweep_launch::deployment::Role;
+use infersweep_config_model::{
+    Labels, Lengths, Overrides, Project, RecipeRef, Role, Topology, Worker,
+};
 use infersweep_launch::show::Placement;
 use infersweep_launch::{Load, Options, Plan, Template, deploy, plan};
 use infersweep_matrix::{Job, Workload};

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use infersweep_config_model::recipe::{RecipeFile, Resolved, json_schema};
 use infersweep_config_model::{Overrides, Project};
-use infersweep_launch::{Deployment, Options, Plan, PlanError, Process, Text, deploy, plan};
+use infersweep_launch::deployment::{Process, Text};
+use infersweep_launch::{Deployment, Options, Plan, PlanError, deploy, plan};
 use infersweep_matrix::{Job, plan_keys};
 use infersweep_source::{Findings, SourceFile, yaml};
 use tempfile::TempDir;

@@ -31,16 +31,11 @@ pub struct Request {
 
 /// What a lane learns from a reply.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Outcome {
     /// When the reply's last byte arrived, or the request failed.
     pub ended: Instant,
     /// Why it failed, if it did.
     pub failure: Option<Failure>,
-    /// The server's count, else the intended one.
-    pub prompt_tokens: u32,
-    /// The server's count, else the number of events.
-    pub output_tokens: u32,
 }
 
 /// One lane's handle on the measuring loop. It stays on its timing thread.
@@ -175,11 +170,7 @@ impl Flight<'_> {
             .filter(|_| failure.is_none())
             .unwrap_or_else(Instant::now);
         let sample = self.sample(reply, failure.clone(), ended);
-        let Sample {
-            prompt_tokens,
-            output_tokens,
-            ..
-        } = sample;
+        let output_tokens = sample.output_tokens;
 
         let counters = local.counters();
         counters.done.fetch_add(1, Relaxed);
@@ -208,12 +199,7 @@ impl Flight<'_> {
             record.requests.push(sample);
         }
         local.give_back(channel);
-        Outcome {
-            ended,
-            failure,
-            prompt_tokens,
-            output_tokens,
-        }
+        Outcome { ended, failure }
     }
 
     fn sample(&self, reply: &Reply, failure: Option<Failure>, closed: Instant) -> Sample {

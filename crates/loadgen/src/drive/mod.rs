@@ -6,6 +6,8 @@
 
 mod lane;
 mod pace;
+#[cfg(test)]
+mod tests;
 mod thread;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,7 +20,6 @@ use infersweep_openai::{Failure, Server, raise_descriptor_limit};
 use tokio::sync::watch;
 
 use crate::{Ending, Error, Samples};
-pub use infersweep_openai::{Body, HeaderName, HeaderValue};
 pub use lane::{Lane, Outcome, Request};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);

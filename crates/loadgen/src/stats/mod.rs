@@ -1,6 +1,8 @@
 //! Percentiles, summaries and confidence intervals.
 
 mod histogram;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};

@@ -22,8 +22,6 @@ const BATCH_BYTES: usize = 32 << 20;
 /// The start of aiperf's names for InferenceX's corpora, and of the corpora's own names.
 const LOADER: &str = "semianalysis_cc_traces_weka_";
 const CORPUS: &str = "semianalysisai/cc-traces-weka-";
-/// The model prefixes whose context takes the whole corpus.
-const MILLION_TOKEN_MODELS: [&str; 4] = ["dsv4", "glm5.2", "minimaxm3", "kimik3"];
 
 /// Where traces come from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,17 +60,6 @@ impl Source {
             return Ok(Self::Hub(name.into_owned()));
         }
         Err(Error::NoSource(name.into_owned()))
-    }
-
-    /// The corpus that InferenceX replays for a config's `model-prefix`.
-    pub fn official(model_prefix: &str) -> Self {
-        let whole = MILLION_TOKEN_MODELS
-            .iter()
-            .any(|model| model_prefix.starts_with(model));
-        Self::Hub(format!(
-            "{CORPUS}062126{}",
-            if whole { "" } else { "-256k" }
-        ))
     }
 }
 

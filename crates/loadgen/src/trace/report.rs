@@ -9,8 +9,9 @@ use super::hung::fail_hung;
 use super::prometheus::Scraped;
 use super::sessions::Sent;
 use super::{Length, Plan};
+use crate::report::{Audit, Expected};
 use crate::stats::{Summary, ratio};
-use crate::{Audit, Ending, Expected, Failure, Sample, Samples};
+use crate::{Ending, Failure, Sample, Samples};
 
 /// InferenceX takes no shorter replay, and none with more of its requests over the context.
 const SHORTEST_VALID: Duration = Duration::from_secs(900);
@@ -162,7 +163,7 @@ impl Replay {
     }
 
     /// Why InferenceX would not take this replay, if it would not.
-    pub fn invalid_because(&self) -> Vec<&'static str> {
+    pub(crate) fn invalid_because(&self) -> Vec<&'static str> {
         let (plan, requests) = (&self.facts.plan, &self.samples.requests);
         let overflows = requests
             .iter()

@@ -215,9 +215,8 @@ fn sources_are_found_by_any_of_their_names() {
     );
     assert_eq!(
         parse("semianalysisai/cc-traces-weka-062126"),
-        Some(Source::official("dsv4"))
+        Some(hub("062126"))
     );
-    assert_eq!(Source::official("qwen3.5"), hub("062126-256k"));
     assert_eq!(
         ["src/absent", "data/traces.jsonl", "absent"].map(parse),
         [None, None, None]
@@ -226,7 +225,7 @@ fn sources_are_found_by_any_of_their_names() {
 
 #[test]
 fn a_plan_survives_json() {
-    let plan = Plan::new("m", Source::official("m"), 3).quick();
+    let plan = Plan::new("m", Source::Hub("o/n".into()), 3).quick();
     assert_eq!(serde_json::from_value::<Plan>(json!(plan)).unwrap(), plan);
 }
 
@@ -260,7 +259,7 @@ fn metrics_become_increases_and_levels() {
 
 fn writer(shorten: u32) -> Writer {
     static CORPUS: std::sync::LazyLock<Corpus> = std::sync::LazyLock::new(|| {
-        let mut plan = Plan::new("m", Source::official("m"), 1);
+        let mut plan = Plan::new("m", Source::Hub("o/n".into()), 1);
         plan.tokenizer = TokenizerSource::Words;
         plan.corpus(&Server::new("http://127.0.0.1:1").unwrap())
             .unwrap()

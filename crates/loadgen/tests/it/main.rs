@@ -7,4 +7,4 @@ mod measuring;
 mod mock;
 mod prompts;
 mod reports;
-mod stats;
+mod search;

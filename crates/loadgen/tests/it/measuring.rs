@@ -1,13 +1,10 @@
 //! The loop: slots, schedules, shards, and every way for a run to end.
 
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use infersweep_loadgen::drive::{self, Lane, Request, Setup, Workload};
-use infersweep_loadgen::{
-    Arrivals, Audit, Corpus, Ending, Expected, Phase, Plan, Samples, Shard, measure,
-};
+use infersweep_loadgen::{Arrivals, Corpus, Phase, Plan, Samples, Shard, measure};
 use serde_json::json;
 
 use crate::mock::{Mock, number, pause, plan, result, warns};
@@ -227,67 +224,4 @@ fn a_stale_connection_costs_a_counted_retry_and_no_failure() {
         json!([5, 1])
     );
     assert!(!warns(&result, "failed"));
-}
-
-/// Blocks its own timing thread before a request, or panics.
-struct Unruly {
-    panics: bool,
-}
-
-impl Workload for Unruly {
-    async fn lane(self: Arc<Self>, lane: Lane) {
-        assert!(!self.panics, "a fault in the workload");
-        let origin = lane.start().await;
-        pause(400);
-        let body = lane
-            .offload(|| r#"{"prompt":"a","max_tokens":1}"#.into())
-            .await;
-        lane.send(
-            Request {
-                body,
-                ..Request::default()
-            },
-            origin,
-        )
-        .await;
-    }
-}
-
-fn drive(workload: Unruly) -> Samples {
-    let setup = Setup {
-        server: Mock::answering().server,
-        path: "/v1/completions".to_owned(),
-        lanes: 1,
-        connections: 1,
-        threads: None,
-        total: None,
-        warmups: None,
-        detailed: false,
-    };
-    drive::run(
-        Arc::new(workload),
-        &setup,
-        &AtomicBool::new(false),
-        &mut |_| {},
-    )
-    .unwrap()
-}
-
-#[test]
-fn a_lagging_client_says_that_it_was_the_bottleneck() {
-    let audit = Audit::of(&drive(Unruly { panics: false }), Expected::default());
-    let warning = audit.warnings().concat();
-    assert!(audit.client_was_bottleneck());
-    assert!(
-        warning.contains("ms late") && warning.contains("away from its sockets"),
-        "{warning}"
-    );
-}
-
-#[test]
-fn a_panic_in_a_lane_ends_the_run_as_aborted() {
-    assert!(matches!(
-        drive(Unruly { panics: true }).ending,
-        Ending::Aborted(_)
-    ));
 }

@@ -11,6 +11,8 @@ pub(super) use ureq::http::Method;
 use ureq::http::{HeaderMap, Request};
 use ureq::tls::{RootCerts, TlsConfig};
 
+/// The longest wait for a rate limit to pass.
+const PATIENCE: Duration = Duration::from_secs(300);
 const JSON_BYTES: u64 = 64 << 20;
 const MOST_PAGES: usize = 200;
 const MOST_REDIRECTS: usize = 5;
@@ -108,7 +110,6 @@ pub(super) struct Http {
     agent: Agent,
     root: String,
     token: Option<String>,
-    pub patience: Duration,
     pub report: Box<dyn Fn(&str) + Send + Sync>,
 }
 
@@ -135,7 +136,6 @@ impl Http {
             agent: config.build().into(),
             root: root.trim().trim_end_matches('/').to_owned(),
             token: token.map(str::to_owned),
-            patience: Duration::from_secs(300),
             report: Box::new(|_| {}),
         }
     }
@@ -217,7 +217,7 @@ impl Http {
             // A comment that failed may have been posted all the same, so it is not sent again.
             let back_off = (method != Method::POST).then(|| Duration::from_millis(125 << attempt));
             let wait = match problem {
-                Problem::RateLimit(wait) => Some(wait).filter(|&wait| wait <= self.patience),
+                Problem::RateLimit(wait) => Some(wait).filter(|&wait| wait <= PATIENCE),
                 Problem::Transport(_) | Problem::Status { status: 500.., .. } => back_off,
                 _ => None,
             };

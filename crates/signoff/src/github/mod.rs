@@ -6,7 +6,6 @@ mod unpack;
 
 use std::fmt;
 use std::str::FromStr;
-use std::time::Duration;
 
 use serde_json::json;
 
@@ -90,13 +89,6 @@ impl GitHub {
     pub fn new(api_url: &str, repository: RepositoryName, token: Option<&str>) -> Self {
         let http = Http::new(api_url, token);
         Self { http, repository }
-    }
-
-    /// How long to wait, at most, for a rate limit to pass. The default is five minutes.
-    #[must_use]
-    pub fn patience(mut self, patience: Duration) -> Self {
-        self.http.patience = patience;
-        self
     }
 
     /// Calls `report` with a line about each step and each wait.

@@ -17,7 +17,7 @@ mod value;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use decode::{Decoder, decode, warn_of_ambiguous_booleans};
+pub use decode::{Decoder, decode};
 pub(crate) use outline::Outline;
 pub use parse::parse;
 pub use scalar::python_float;

@@ -83,10 +83,7 @@ fn a_revision_reads_like_the_folder_did() {
     }
     let before = Tree::revision(top.join("app"), "HEAD").unwrap();
     assert_eq!(before.read("configs/a b.yaml").unwrap().text(), "old\n");
-    assert_eq!(
-        disk.changed_since("HEAD").unwrap(),
-        ["configs/a b.yaml", "new"]
-    );
+
     assert_eq!(
         disk.merge_base("HEAD", "HEAD").unwrap(),
         before.commit().unwrap()

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, SystemTime};
 
-use infersweep_launch::{Kind, Process};
+use infersweep_launch::deployment::{Kind, Process};
 use infersweep_results::Record;
 use infersweep_source::Tree;
 use serde_json::Value;

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use infersweep_eval::{self as eval, Data, Meta, ResultFile, Server};
-use infersweep_launch::{Deployment, Symbol, Text};
+use infersweep_launch::Deployment;
+use infersweep_launch::deployment::{Symbol, Text};
 
 use super::runner::Serving;
 use super::{Activity, EvalData, EvalSpec, JobDir, JobSpec, Phase, Work, made_up};

@@ -7,9 +7,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use infersweep_config_model::cluster::Scheduler;
-use infersweep_launch::deployment::Binding;
+use infersweep_launch::deployment::{Binding, Node, Symbol};
 use infersweep_launch::supervise::{Command, Supervisor};
-use infersweep_launch::{Node, Symbol};
 
 use super::JobSpec;
 use crate::{Blame, Failure};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use infersweep_launch::{FixedLength, ModelSource, Template};
+use infersweep_launch::deployment::ModelSource;
+use infersweep_launch::{FixedLength, Template};
 use infersweep_loadgen as loadgen;
 use infersweep_loadgen::{
     Api, Arrivals, ChatTemplate, Corpus, Prompts, Random, Report, ReportOptions, Server, Shard,

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use infersweep_config_model::Role;
+use infersweep_launch::deployment::{Kind, Node};
 use infersweep_launch::supervise::{Background, Command, Supervisor};
-use infersweep_launch::{Kind, Node};
 use infersweep_results::NodeSamples;
 
 use super::{JobDir, JobSpec};

@@ -67,7 +67,7 @@ impl Activity {
     }
 
     /// Whether both are the same stage of the same point.
-    pub fn same_stage(&self, other: &Self) -> bool {
+    pub(crate) fn same_stage(&self, other: &Self) -> bool {
         (self.phase, self.concurrency) == (other.phase, other.concurrency)
     }
 }

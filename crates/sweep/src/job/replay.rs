@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use infersweep_launch::{Agentic, Kind};
+use infersweep_launch::Agentic;
+use infersweep_launch::deployment::Kind;
 use infersweep_loadgen::trace::{self, Source, Traces};
 use infersweep_loadgen::{Progress, Server};
 use infersweep_results::{Record, agentic};

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::Duration;
 
-use infersweep_launch::Kind;
+use infersweep_launch::deployment::Kind;
 use infersweep_launch::supervise::{Event, Supervisor};
 use infersweep_results::{NodeSamples, Setup};
 use serde::{Deserialize, Serialize};

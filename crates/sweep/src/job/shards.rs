@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use infersweep_launch::Node;
+use infersweep_launch::deployment::Node;
 use infersweep_launch::supervise::Command;
 use infersweep_loadgen::{self as loadgen, Corpus, Samples, Server, Shard};
 use serde::{Deserialize, Serialize};

@@ -6,8 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use infersweep_config_model::cluster::Cluster;
-use infersweep_launch::Symbol;
-use infersweep_launch::deployment::Scheduling;
+use infersweep_launch::deployment::{Scheduling, Symbol};
 use infersweep_matrix::Job;
 use infersweep_source::{Findings, SourceFile, yaml};
 use serde_json::json;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use infersweep_launch::{Symbol, Unbound};
+use infersweep_launch::deployment::{Symbol, Unbound};
 use infersweep_loadgen::trace::Traces;
 
 use super::{Plan, PlanError};

@@ -6,7 +6,8 @@ mod sglang;
 mod trtllm;
 mod vllm;
 
-use infersweep_config_model::recipe::{Args, EngineType, Role};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::{Args, EngineType};
 use serde_json::{Value, json};
 
 use super::argv::{Argv, json_fields};

@@ -1,6 +1,7 @@
 //! TensorRT-LLM, with one MPI task for each GPU.
 
-use infersweep_config_model::recipe::{Arg, Role};
+use infersweep_config_model::Role;
+use infersweep_config_model::recipe::Arg;
 use serde_json::json;
 
 use crate::deploy::Blueprint;

@@ -131,12 +131,6 @@ impl Decoder {
     }
 }
 
-/// Warns of each unquoted `yes`, `no`, `on` or `off` in a free-form value. Decoding does this for
-/// the fields that are a [`Value`].
-pub fn warn_of_ambiguous_booleans(value: &Value, place: &Place, findings: &mut Findings) {
-    decode::<Value>(value, place, findings);
-}
-
 /// What is shared while one value is decoded.
 struct Decoding<'a> {
     options: Decoder,

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use infersweep_loadgen::Search;
-use infersweep_loadgen::stats::{Histogram, Summary, mean_interval, median_interval};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+
+use super::{Histogram, Summary, mean_interval, median_interval};
 
 #[test]
 fn intervals_match_the_tables() {
@@ -44,16 +44,5 @@ proptest! {
         for (found, exact) in figures(whole.summary(&[p])).into_iter().zip(figures(exact)) {
             prop_assert!((found - exact).abs() <= 7e-5 * exact + 1e-9, "{found} {exact}");
         }
-    }
-
-    #[test]
-    fn the_search_finds_the_edge_in_few_points(edge in 0..6000_u32, most in 1..5000_u32) {
-        let (mut search, mut points) = (Search::up_to(most), 0);
-        while let Some(concurrency) = search.next_point() {
-            search.record(concurrency, concurrency <= edge);
-            points += 1;
-        }
-        let (best, truth) = (search.best().unwrap_or(0), edge.min(most));
-        prop_assert!(best <= truth && truth - best <= truth / 100 && points <= 21);
     }
 }
