@@ -27,6 +27,7 @@ impl StartOrder {
     }
 
     /// The graph itself.
+    #[cfg(feature = "supervise")]
     pub(crate) fn graph(&self) -> &DiGraph<Process, ()> {
         &self.0
     }

@@ -95,6 +95,7 @@ impl Deployment {
     }
 
     /// Every socket that is named anywhere. A local run maps each to a free port.
+    #[cfg(feature = "supervise")]
     pub(crate) fn sockets(&self) -> BTreeSet<Socket> {
         let named = self
             .symbols()
