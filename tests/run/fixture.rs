@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{self, Background, Ran, read_json, wait_until, write};
+use crate::support::{self, Background, Ran, wait_until, write};
 
 pub struct Fixture {
     dir: TempDir,
@@ -118,20 +118,11 @@ benchmark: {{type: sa-bench}}
     }
 
     pub fn records(&self) -> Vec<Value> {
-        read_json(self.path().join("out/agg_bmk.json"))
-            .as_array()
-            .unwrap()
-            .clone()
+        support::records(&self.path().join("out"))
     }
 
     pub fn concurrencies(&self) -> Vec<u64> {
-        let mut all: Vec<_> = self
-            .records()
-            .iter()
-            .map(|r| r["conc"].as_u64().unwrap())
-            .collect();
-        all.sort_unstable();
-        all
+        support::concurrencies(&self.records())
     }
 
     /// The record files of the finished points, with their bytes.

@@ -9,7 +9,7 @@ use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{self, Ran, needed, read_json, repository, wait_until};
+use crate::support::{self, Ran, needed, repository, wait_until};
 
 /// Small tests share the nodes. One that needs most of them, or takes one down, has them alone.
 static NODES: RwLock<()> = RwLock::new(());
@@ -143,21 +143,12 @@ impl Trial {
 
     /// The records of `agg_bmk.json`.
     pub fn records(&self) -> Vec<Value> {
-        read_json(self.path().join("out/agg_bmk.json"))
-            .as_array()
-            .unwrap()
-            .clone()
+        support::records(&self.path().join("out"))
     }
 
     /// The concurrencies of those records, lowest first.
     pub fn concurrencies(&self) -> Vec<u64> {
-        let mut all: Vec<_> = self
-            .records()
-            .iter()
-            .map(|record| record["conc"].as_u64().unwrap())
-            .collect();
-        all.sort_unstable();
-        all
+        support::concurrencies(&self.records())
     }
 
     /// The file of each finished point, with its content.

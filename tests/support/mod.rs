@@ -157,6 +157,20 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&bytes).unwrap()
 }
 
+/// The records that the run in `dir` has collected.
+#[track_caller]
+pub fn records(dir: &Path) -> Vec<Value> {
+    serde_json::from_value(read_json(dir.join("agg_bmk.json"))).unwrap()
+}
+
+/// The concurrencies of `records`, lowest first.
+pub fn concurrencies(records: &[Value]) -> Vec<u64> {
+    let concurrency = |record: &Value| record["conc"].as_u64().unwrap();
+    let mut all: Vec<_> = records.iter().map(concurrency).collect();
+    all.sort_unstable();
+    all
+}
+
 /// Polls until `condition` holds, and fails the test after two minutes.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
