@@ -70,7 +70,7 @@ fn unusable_input_is_named_and_no_result_is_overwritten() {
         .says("no results here");
     run(dir.path(), &["report", "absent.json"])
         .exits(2)
-        .says("cannot read absent.json");
+        .says("absent.json does not exist");
     run(dir.path(), &["report", "raw.json"])
         .exits(2)
         .says("infersweep results process");

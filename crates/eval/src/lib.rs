@@ -44,6 +44,6 @@ pub use offline::grade_file;
 pub use plan::{DEFAULT_CONTEXT, Plan, context_for, max_tokens_for};
 pub use questions::Questions;
 pub use reply::{Reply, ReplyCounts, ReplyKind};
-pub use result_file::{ResultFile, Score, full_size};
+pub use result_file::{ResultFile, Score, full_size, score_interval};
 pub use scorer::{Grade, Grades, Scorer};
 pub use task::Task;

@@ -40,16 +40,21 @@ pub struct Score {
     pub available: Option<u64>,
 }
 
+/// Wilson's 95% confidence interval of a score, which stays meaningful for few questions and near 1.
+pub fn score_interval(score: f64, questions: u64) -> Option<(f64, f64)> {
+    let p = Some(score).filter(|p| (0.0..=1.0).contains(p))?;
+    let n = Some(questions).filter(|n| *n > 0)? as f64;
+    let z = Normal::standard().inverse_cdf(0.975);
+    let centre = p + z * z / (2.0 * n);
+    let spread = z * (p * (1.0 - p) / n + z * z / (4.0 * n * n)).sqrt();
+    let bound = |side: f64| ((centre + side * spread) / (1.0 + z * z / n)).clamp(0.0, 1.0);
+    Some((bound(-1.0), bound(1.0)))
+}
+
 impl Score {
-    /// Wilson's 95% confidence interval, which stays meaningful for few questions and near 1.
+    /// Its [`score_interval`].
     pub fn interval(&self) -> Option<(f64, f64)> {
-        let p = Some(self.value).filter(|p| (0.0..=1.0).contains(p))?;
-        let n = self.questions.filter(|n| *n > 0)? as f64;
-        let z = Normal::standard().inverse_cdf(0.975);
-        let centre = p + z * z / (2.0 * n);
-        let spread = z * (p * (1.0 - p) / n + z * z / (4.0 * n * n)).sqrt();
-        let bound = |side: f64| ((centre + side * spread) / (1.0 + z * z / n)).clamp(0.0, 1.0);
-        Some((bound(-1.0), bound(1.0)))
+        score_interval(self.value, self.questions?)
     }
 
     /// Whether every question was asked, of a data set that has the task's [`full_size`].

@@ -51,12 +51,13 @@ impl Arrivals {
         let usable = |value: f64| value.is_finite() && value >= 1e-6;
         require(
             self.rate().is_none_or(usable),
-            "the request rate must be above 0",
+            "the request rate must be at least 0.000001",
         )?;
         match self {
-            Self::Gamma { burstiness, .. } => {
-                require(usable(burstiness), "the burstiness must be above 0")
-            }
+            Self::Gamma { burstiness, .. } => require(
+                usable(burstiness),
+                "the burstiness must be at least 0.000001",
+            ),
             _ => Ok(()),
         }
     }

@@ -226,7 +226,7 @@ impl Plan {
         )?;
         require(
             self.slots().unwrap_or(self.warmups) <= MOST_STREAMS,
-            "over a million requests would start at once; set a concurrency or a request rate",
+            "over a million requests would start at once; set a concurrency under a million, or a request rate",
         )?;
         let Timeouts {
             connect,

@@ -14,6 +14,9 @@ pub enum Error {
         /// What the system said.
         cause: std::io::Error,
     },
+    /// A file is missing, too large or not text.
+    #[error(transparent)]
+    Text(#[from] infersweep_source::ReadError),
     /// A file could not be written. An earlier file of that name is untouched.
     #[error(transparent)]
     Write(#[from] infersweep_source::WriteError),

@@ -1,8 +1,8 @@
 //! Reading and writing the files of this crate.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use infersweep_source::{decode_text, read_bytes};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -10,34 +10,8 @@ use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 512 << 20;
 
-/// The text of a file, saved as UTF-8 or, as PowerShell's `>` does, as UTF-16.
 pub(crate) fn text(path: &Path) -> Result<String> {
-    let too_large = || Error::content(path, format!("the file is over {} MiB", MAX_BYTES >> 20));
-    let file = std::fs::File::open(path).map_err(Error::reading(path))?;
-    if file.metadata().is_ok_and(|about| about.len() > MAX_BYTES) {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::new();
-    file.take(MAX_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(Error::reading(path))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(too_large());
-    }
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-        char::decode_utf16(units)
-            .collect::<Result<String, _>>()
-            .ok()
-    };
-    let text = match bytes.as_slice() {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] => String::from_utf8(rest.to_vec()).ok(),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    text.filter(|text| !text.contains('\0'))
-        .ok_or_else(|| Error::content(path, "this is not UTF-8 text; save it as UTF-8"))
+    Ok(decode_text(path, read_bytes(path, MAX_BYTES)?)?)
 }
 
 pub(crate) fn json<T: DeserializeOwned>(path: &Path) -> Result<T> {

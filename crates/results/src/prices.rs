@@ -1,6 +1,6 @@
 //! What a GPU costs and draws, and from that cost and power per token.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use infersweep_config_model::Settings;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,9 @@ const BUILT_IN: [(&str, f64, f64, f64); 9] = [
     ("mi325x", 1.69, 1.10, 1.60),
     ("mi355x", 2.09, 1.50, 2.90),
 ];
+
+/// Stands where runs disagree. Like any figure that is not above zero, it gives no cost.
+const DISPUTED: f64 = -1.0;
 
 /// Prices and provisioned power by kind of GPU. The default has the built-in figures of GPUs that
 /// a hyperscaler owns. An unknown GPU has no cost, rather than a guessed one.
@@ -52,20 +55,38 @@ impl Prices {
         self.rental = true;
     }
 
-    /// Sets what an hour of one GPU costs. `gpu` is a kind (`b200`) or a runner type.
+    /// Sets what an hour of one GPU costs. `gpu` is a runner type, or a kind (`b200`), which replaces
+    /// what was set for its runner types.
     pub fn set_price(&mut self, gpu: &str, usd_per_hour: f64) {
-        self.usd_per_hour.insert(gpu.to_lowercase(), usd_per_hour);
+        set(&mut self.usd_per_hour, gpu, usd_per_hour);
     }
 
     /// Sets the power provisioned for one GPU, with its share of the host and the cooling.
     pub fn set_kilowatts(&mut self, gpu: &str, kilowatts: f64) {
-        self.kilowatts.insert(gpu.to_lowercase(), kilowatts);
+        set(&mut self.kilowatts, gpu, kilowatts);
+    }
+
+    /// The GPUs that have no price or no power figure because the runs of a report give different ones.
+    pub fn disputed(&self) -> BTreeSet<&str> {
+        let all = self.usd_per_hour.iter().chain(&self.kilowatts);
+        all.filter(|(_, figure)| **figure == DISPUTED)
+            .map(|(gpu, _)| gpu.as_str())
+            .collect()
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
         self.rental |= other.rental;
-        self.usd_per_hour.extend(other.usd_per_hour);
-        self.kilowatts.extend(other.kilowatts);
+        for (own, other) in [
+            (&mut self.usd_per_hour, other.usd_per_hour),
+            (&mut self.kilowatts, other.kilowatts),
+        ] {
+            for (gpu, figure) in other {
+                let known = own.entry(gpu).or_insert(figure);
+                if *known != figure {
+                    *known = DISPUTED;
+                }
+            }
+        }
     }
 
     pub(crate) fn price(&self, hardware: &str) -> Option<f64> {
@@ -82,7 +103,7 @@ impl Prices {
     pub(crate) fn basis(&self, hardware: &str) -> &'static str {
         match look_up(&self.usd_per_hour, hardware, |_| 0.0) {
             Some(_) => "set by you",
-            None if self.price(hardware).is_none() => "unknown: set one with --price",
+            None if self.price(hardware).is_none() => "unknown or disputed: set one with --price",
             None if self.rental => "built in, rented",
             None => "built in, owned",
         }
@@ -111,6 +132,12 @@ pub(crate) fn kind(hardware: &str) -> String {
         .next()
         .unwrap_or(label)
         .to_lowercase()
+}
+
+fn set(figures: &mut BTreeMap<String, f64>, gpu: &str, figure: f64) {
+    let gpu = gpu.to_lowercase();
+    figures.retain(|hardware, _| kind(hardware) != gpu);
+    figures.insert(gpu, figure);
 }
 
 fn look_up(

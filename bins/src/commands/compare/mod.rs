@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Outcome {
     }
     anyhow::ensure!(
         !comparison.is_empty() || !regressions.is_empty(),
-        "nothing to compare: the two sides must share a model, GPU, framework, precision and load, \
+        "nothing to compare: the two sides must share a model, GPU, framework, precision and lengths, \
          and be simulated or quick alike"
     );
     Ok(Verdict::passed(regressions.is_empty()))

@@ -60,7 +60,7 @@ impl Data {
                 let (folder, stems) = (folder.display(), stems(task, split).join("` or `"));
                 let problem = format!(
                     "{folder} has no file named `{stems}` that ends in .jsonl, .json or .csv \
-                     (gzipped or not)"
+                     (gzipped or not); add one, or name another folder"
                 );
                 no_data(task, problem)
             })

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Metric, Report};
 use crate::stats::{Summary, mean_interval, median_interval};
-use crate::{Arrivals, Ending, Sample, TokenizerSource};
+use crate::{Arrivals, Ending, Prompts, Sample, TokenizerSource};
 
 /// `(mean, 1.5), (median, 1.2), (std, 0.3), (p99.9, 4.0)` and so on.
 fn figures(summary: &Summary) -> impl Iterator<Item = (String, f64)> {
@@ -175,6 +175,7 @@ impl Report<'_> {
             "partial": self.samples.ending != Ending::Complete,
             "rejected": self.verdict().err().map(|rejection| rejection.to_string()),
             "seed": self.plan.seed,
+            "load": self.load(),
         }));
         additions.extend(fields(json!(self.audit)));
         additions.extend(fields(json!({
@@ -190,6 +191,20 @@ impl Report<'_> {
             additions.insert("times".to_owned(), self.each(times));
         }
         additions
+    }
+
+    /// InferenceX's record drops the settings, and keeps only the labels that it is told.
+    fn load(&self) -> Value {
+        let random = match &self.plan.prompts {
+            Prompts::Random(random) => Some(random),
+            Prompts::File(_) => None,
+        };
+        json!({
+            "request_rate": self.plan.arrivals.rate(),
+            "input_len": random.map(|random| random.input),
+            "output_len": random.map(|random| random.output),
+            "range_ratio": random.map(|random| random.range_ratio),
+        })
     }
 
     fn steady_state(&self) -> Option<Value> {

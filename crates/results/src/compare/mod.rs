@@ -11,7 +11,7 @@ use indexmap::IndexMap;
 pub use change::Change;
 pub use evals::{EvalChange, Flips};
 
-use crate::record::Noise;
+use crate::record::{LoadShape, Noise};
 use crate::{Doubt, Frontier, JudgedEval, Layout, Marks, Point, Report, Setup, Workload, prices};
 use change::Samples;
 
@@ -73,6 +73,8 @@ pub struct PointChange {
     pub client_bound: bool,
     /// Whether either side ran other lengths than it is labelled with.
     pub lengths_off: bool,
+    /// Whether the sides differ in their request rate, or in the spread of their lengths.
+    pub other_load: bool,
     /// Whether a side has several recipes at this point, of which the fastest was taken.
     pub best_of_several: bool,
 }
@@ -205,6 +207,10 @@ impl<'a> Measured<'a> {
             .any(|point| point.doubts.contains(&doubt))
     }
 
+    fn shape(&self) -> Option<LoadShape> {
+        self.repeats.first()?.shape
+    }
+
     /// Two records in one input are of different recipes, even if nothing in them says so.
     fn of(points: Vec<(&'a Point, usize)>) -> Self {
         let (mut seen, mut recipes) = (HashMap::<_, usize>::new(), IndexMap::<_, Vec<_>>::new());
@@ -295,6 +301,7 @@ impl PointChange {
             pace: Change::between(&old.pace(), &new.pace()),
             lengths_off: old.has(Doubt::LengthsOff) || new.has(Doubt::LengthsOff),
             client_bound: old.has(Doubt::ClientBound) || new.has(Doubt::ClientBound),
+            other_load: old.shape().zip(new.shape()).is_some_and(|(a, b)| a != b),
             best_of_several: old.recipes.max(new.recipes) > 1,
         })
     }

@@ -12,7 +12,7 @@ impl Comparison {
     /// show that to be noise. So does an eval that newly fails its threshold, and work that failed.
     ///
     /// A frontier is judged only where the sides' points differ: otherwise its points say the same,
-    /// and know their noise.
+    /// and know their noise. A gate should also fail on [`missing`](Self::missing).
     pub fn regressions(&self, limit: f64) -> Vec<String> {
         let mut found = Vec::new();
         for curve in &self.curves {
@@ -113,8 +113,11 @@ impl Comparison {
         let mut out = Document::new(style);
         for curve in &self.curves {
             let mut heading = title(&curve.new);
-            if curve.old.image != curve.new.image {
-                heading += &format!(": {} → {}", curve.old.image, curve.new.image);
+            let (old, new) = (&curve.old, &curve.new);
+            for (old, new) in [(&old.model, &new.model), (&old.image, &new.image)] {
+                if old != new {
+                    heading += &format!(": {old} → {new}");
+                }
             }
             out.table(&heading, &point_table(curve));
             let noise = curve.same_points && curve.figures().all(|change| change.is_noise());
@@ -219,6 +222,7 @@ fn percent(share: f64) -> String {
 fn point_table(curve: &CurveChange) -> Table {
     let row = |point: &PointChange| {
         let notes = [
+            (point.other_load, "another request rate or range ratio"),
             (point.lengths_off, "lengths-off"),
             (point.client_bound, "client-bound"),
             (point.best_of_several, "best of several recipes"),

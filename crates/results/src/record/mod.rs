@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
-pub(crate) use point::Noise;
 pub use point::{Doubt, Point, Requests};
+pub(crate) use point::{LoadShape, Noise};
 
 use crate::fields::{Loose, OURS, Object, extend};
 use crate::power::Power;

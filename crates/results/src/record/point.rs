@@ -44,6 +44,8 @@ pub struct Point {
     pub doubts: Vec<Doubt>,
     /// What the client itself warned of.
     pub warnings: Vec<String>,
+    /// Known only of infersweep's own client.
+    pub(crate) shape: Option<LoadShape>,
     pub(crate) throughput_noise: Option<Noise>,
     pub(crate) interactivity_noise: Option<Noise>,
     pub(crate) latency_noise: Option<Noise>,
@@ -67,7 +69,7 @@ pub enum Doubt {
     Failed,
     /// The measurement was cut short.
     Partial,
-    /// The server counted over 2% more or fewer tokens than the lengths that it is labelled with.
+    /// The client asked for, or the server counted, lengths over 2% from those that it is labelled with.
     LengthsOff,
     /// A replay was too short, or too many of its requests overflowed the context, for InferenceX to accept it.
     Invalid,
@@ -86,6 +88,14 @@ impl Doubt {
             Self::ClientBound => "client-bound",
         }
     }
+}
+
+/// What shapes a load besides its lengths and concurrency.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct LoadShape {
+    /// Requests per second of an open loop.
+    pub rate: Option<f64>,
+    pub range_ratio: Option<f64>,
 }
 
 /// How far a figure could be off by chance.
@@ -137,6 +147,10 @@ impl Point {
                 .flatten()
                 .filter_map(Loose::word)
                 .collect(),
+            shape: audit.get("load").map(|load| LoadShape {
+                rate: load["request_rate"].positive(),
+                range_ratio: load["range_ratio"].number(),
+            }),
             throughput_noise: noise_of_steady_state(audit),
             interactivity_noise: noise_of_median(audit, "median_tpot_ms"),
             latency_noise: noise_of_median(audit, "median_e2el_ms"),
@@ -168,6 +182,25 @@ impl Point {
         self.requests = count("records_profiled").zip(failed).map(Requests::of);
     }
 
+    fn has_other_lengths(&self, audit: &Value) -> bool {
+        let Some((isl, osl)) = self.setup.workload.lengths() else {
+            return false;
+        };
+        let differ = |found: &Value, due: Option<f64>| {
+            let both = found.as_f64().zip(due);
+            both.is_some_and(|(found, due)| (found - due).abs() > 0.02 * due)
+        };
+        let miscounted = ["prompt", "output"].into_iter().any(|side| {
+            let tokens = &audit["tokens"][side];
+            differ(&tokens["counted"], tokens["intended"].as_f64())
+        });
+        let mislabelled = [("input_len", isl), ("output_len", osl)]
+            .into_iter()
+            .any(|(asked, label)| differ(&audit["load"][asked], Some(label.into())));
+        // A quick point is shorter on purpose, and says so.
+        miscounted || (mislabelled && !self.setup.marks.quick)
+    }
+
     fn find_doubts(&self, row: &Value) -> Vec<Doubt> {
         let audit = &row[OURS];
         let (partial, bound) = (audit["partial"] == true, audit["client_bound"] == true);
@@ -184,18 +217,10 @@ impl Point {
                 .is_some_and(|it| it.failed.saturating_mul(one_in - 1) > it.completed)
             || (audit["rejected"].is_string() && !partial)
             || row["benchmark_outcome"]["status"] == "failed";
-        let is_off = |side: &str| {
-            let tokens = |which: &str| audit["tokens"][side][which].as_f64();
-            tokens("counted")
-                .zip(tokens("intended"))
-                .is_some_and(|(counted, intended)| (counted - intended).abs() > 0.02 * intended)
-        };
-        let lengths_off =
-            self.setup.workload.lengths().is_some() && (is_off("prompt") || is_off("output"));
         [
             (Doubt::Failed, failed),
             (Doubt::Partial, partial),
-            (Doubt::LengthsOff, lengths_off),
+            (Doubt::LengthsOff, self.has_other_lengths(audit)),
             // A quick replay is too short on purpose, and is labelled already.
             (
                 Doubt::Invalid,

@@ -5,6 +5,7 @@ mod html;
 mod sections;
 mod tables;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use infersweep_eval::Thresholds;
@@ -14,6 +15,7 @@ use crate::run::PLAN_FILE;
 use crate::table::{Document, Style, plural};
 use crate::{
     Collected, Doubt, Error, EvalRow, Gap, JudgedEval, Plan, Point, Prices, Record, Result, files,
+    prices,
 };
 
 /// Points, evals, and the planned work that gave neither.
@@ -103,6 +105,22 @@ impl Report {
     /// The prices behind the cost and power figures.
     pub fn prices_mut(&mut self) -> &mut Prices {
         &mut self.prices
+    }
+
+    /// The names under which its GPUs can be priced: their runner types and kinds, in lower case.
+    pub fn gpus(&self) -> BTreeSet<String> {
+        let names = |hardware: &str| [hardware.to_lowercase(), prices::kind(hardware)];
+        self.hardware().into_iter().flat_map(names).collect()
+    }
+
+    fn hardware(&self) -> BTreeSet<&str> {
+        let setups = self.points.iter().map(|point| &point.setup);
+        setups
+            .flat_map(|setup| {
+                let pools = setup.layout.pools();
+                pools.map(|pool| pool.hardware.as_deref().unwrap_or(&setup.hardware))
+            })
+            .collect()
     }
 
     /// Every point, in the order read.
@@ -258,7 +276,8 @@ fn read_folder(dir: &Path, planned: bool) -> Result<Collected> {
     };
     let paths: Vec<_> = places.into_iter().filter_map(find).collect();
     if paths.is_empty() && !planned {
-        let problem = "no results here: name a run directory, or a folder with agg_bmk.json or agg_eval_all.json";
+        let problem = "no results here: name a run directory, or a folder with agg_bmk.json or \
+            agg_eval_all.json, which `infersweep results collect` makes of single records";
         return Err(Error::content(dir, problem));
     }
     let mut found = Collected::default();

@@ -1,5 +1,7 @@
 //! The report's tables, whatever they are written as.
 
+use infersweep_eval::score_interval;
+
 use super::Report;
 use super::sections::{Section, Series};
 use crate::table::{Cell, Table, figure};
@@ -44,6 +46,9 @@ pub(super) fn notes(point: &Point, on_frontier: bool) -> Cell {
         .map(|doubt| doubt.label().to_owned())
         .collect();
     notes.extend(failed_requests(point));
+    // Its concurrency is then only a cap.
+    let rate = point.shape.and_then(|shape| shape.rate);
+    notes.extend(rate.map(|rate| format!("paced at {rate} requests/s")));
     if point.is_usable() && point.interactivity.is_some() && !on_frontier {
         notes.push("off the frontier".into());
     }
@@ -85,11 +90,13 @@ impl Report {
             "Verdict",
         ];
         let row = |eval @ JudgedEval { row, .. }: &JudgedEval| {
-            let score = |score, error: Option<f64>| {
-                let error = error
-                    .map(|error| format!(" ± {:.2}", error * 100.0))
-                    .unwrap_or_default();
-                Cell::shown(score, |score| format!("{:.2}%{error}", score * 100.0))
+            let score = |score| {
+                Cell::shown(score, |score| {
+                    let interval = row.n_eff.and_then(|asked| score_interval(score, asked));
+                    let interval = interval
+                        .map(|(low, high)| format!(" ({:.1} to {:.1})", low * 100.0, high * 100.0));
+                    format!("{:.2}%{}", score * 100.0, interval.unwrap_or_default())
+                })
             };
             let other = row
                 .score
@@ -100,9 +107,9 @@ impl Report {
                 Cell::count(row.conc),
                 Cell::text(&row.task),
                 row.n_eff.map(Cell::count).unwrap_or_default(),
-                score(row.em_strict, row.em_strict_se),
-                score(row.em_flexible, row.em_flexible_se),
-                score(other, row.score_se),
+                score(row.em_strict),
+                score(row.em_flexible),
+                score(other),
                 Cell::percent(Some(eval.threshold)),
                 Cell::text(match row.lowest() {
                     None => "FAIL: no score",
@@ -169,9 +176,11 @@ impl Report {
                 Doubt::Failed => failed_requests(point)
                     .unwrap_or("nothing was generated, or its client rejected it".into()),
                 Doubt::Partial => "the measurement was cut short".into(),
-                Doubt::LengthsOff => "the server did not read or write the tokens asked for, so this is another workload".into(),
-Doubt::Invalid => "the replay was too short, or over 1% of it overflowed the context".into(),
-Doubt::ClientBound => {
+                Doubt::LengthsOff => "other lengths ran than its label says".into(),
+                Doubt::Invalid => {
+                    "the replay was too short, or over 1% of it overflowed the context".into()
+                }
+                Doubt::ClientBound => {
                     "the client could not keep up, so this is no measure of the engine".into()
                 }
             };

@@ -35,8 +35,8 @@ demo: 8,192 tokens in, 1,024 out
   TP2          2     4        500         100     0.200         10.0
 
 Evals
-  Config  Topology  Conc  Task   Questions          Strict  Threshold  Verdict
-  demo    TP2          4  gsm8k          4  75.00% ± 25.00      70.0%  pass
+  Config  Topology  Conc  Task   Questions                 Strict  Threshold  Verdict
+  demo    TP2          4  gsm8k          4  75.00% (30.1 to 95.4)      70.0%  pass
 
 Failed, missing or doubtful
   State    Config  Topology  What                 Why

@@ -244,16 +244,7 @@ impl Report {
     }
 
     fn write_footer(&self, out: &mut String) -> fmt::Result {
-        let setups = self.points.iter().map(|point| &point.setup);
-        let hardware: BTreeSet<_> = setups
-            .flat_map(|setup| {
-                setup
-                    .layout
-                    .pools()
-                    .map(|pool| pool.hardware.as_ref().unwrap_or(&setup.hardware))
-            })
-            .collect();
-        let rows = hardware.into_iter().map(|hardware| {
+        let rows = self.hardware().into_iter().map(|hardware| {
             let [price, power] =
                 [self.prices.price(hardware), self.prices.kilowatts(hardware)].map(Cell::figure);
             vec![
