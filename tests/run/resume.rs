@@ -173,3 +173,60 @@ fn only_what_bears_on_a_result_makes_resume_measure_again() {
     assert_eq!(with_flag("1", &["resume", "out"]), first);
     assert_ne!(with_flag("2", &["resume", "out"]), first);
 }
+
+#[test]
+fn resume_measures_again_what_was_damaged_or_deleted() {
+    let project = Fixture::new();
+    project.run(&["--no-evals"]).exits(0);
+    let before = project.record_files();
+    let resumed = || {
+        project.infersweep(&["resume", "out"]).exits(0);
+        assert_eq!(project.concurrencies(), [1, 2, 3, 64]);
+    };
+
+    let (record, bytes) = &before[0];
+    std::fs::write(record, &bytes[..100]).unwrap();
+    project.infersweep(&["status", "out"]).says("2/3  pending");
+    resumed();
+    assert_eq!(project.record_files()[1..], before[1..]);
+
+    let second = before[3].0.parent().unwrap();
+    write(second, "state.json", "");
+    project
+        .infersweep(&["resume", "out"])
+        .exits(2)
+        .says("delete it and resume");
+    std::fs::remove_file(second.join("state.json")).unwrap();
+    resumed();
+    assert_eq!(project.record_files()[1..], before[1..]);
+
+    std::fs::remove_dir_all(second).unwrap();
+    for command in [&["status", "out"][..], &["resume", "out", "--frozen"]] {
+        project.infersweep(command).exits(2).says("is gone");
+    }
+    resumed();
+    assert_eq!(project.record_files()[1..3], before[1..3]);
+}
+
+#[test]
+fn resume_takes_a_project_that_has_moved() {
+    let project = Fixture::new();
+    project.run(&["second", "--no-evals"]).exits(0);
+    let before = project.record_files();
+    std::fs::create_dir(project.path().join("moved")).unwrap();
+    for name in ["infersweep.yaml", "master.yaml", "test"] {
+        std::fs::rename(
+            project.path().join(name),
+            project.path().join("moved").join(name),
+        )
+        .unwrap();
+    }
+    project
+        .infersweep(&["resume", "out"])
+        .exits(2)
+        .says("--project");
+    project
+        .infersweep(&["resume", "out", "--project", "moved"])
+        .exits(0);
+    assert_eq!(project.record_files(), before);
+}

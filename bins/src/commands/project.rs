@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
+use infersweep_checks::Registry;
 use infersweep_config_model::{Overrides, Project};
-use infersweep_source::{Colour, Finding, Findings, Tree, closest, render};
+use infersweep_source::{Colour, Finding, Findings, Tree, did_you_mean, render};
 
 use crate::terminal;
+
+pub const FOREIGN_REPOSITORY: &str = "`repository` defaults to InferenceX's, but this is a clone of \
+    another; write `repository: https://github.com/OWNER/NAME` in infersweep.yaml";
 
 /// More findings than this are only counted.
 const MOST_SHOWN: usize = 200;
@@ -37,16 +41,22 @@ impl ProjectArgs {
     pub fn open_with(&self, mut overrides: Overrides) -> anyhow::Result<Project> {
         overrides.allow.clone_from(&self.allow);
         let project = Project::load(self.tree(), &overrides)?;
-        self.warn_of_mistyped_rules(project.findings());
+        self.warn_of_unknown_rules(&project);
         Ok(project)
     }
 
-    /// A mistyped `--allow` would leave its user looking at the error that they meant to lower.
-    fn warn_of_mistyped_rules(&self, findings: &Findings) {
-        for allowed in &self.allow {
-            let rules = findings.iter().map(|finding| finding.rule.as_str());
-            if let Some(meant) = closest(allowed, rules).filter(|meant| meant != allowed) {
-                terminal::warn(format_args!("--allow {allowed}: did you mean `{meant}`?"));
+    /// A mistyped id would leave its rule at the old level. It is no error, since a project may
+    /// also be checked by a program with rules of its own.
+    pub fn warn_of_unknown_rules(&self, project: &Project) {
+        let registry = Registry::built_in();
+        let flags = self.allow.iter().map(|id| ("--allow", id));
+        let levels = project.settings().rules.keys();
+        for (place, id) in flags.chain(levels.map(|id| ("the project's `rules`", id))) {
+            if registry.about(id).is_none() {
+                let advice = did_you_mean(id, registry.catalogue().map(|about| about.name));
+                terminal::warn(format_args!(
+                    "{place}: there is no built-in rule `{id}`; {advice}"
+                ));
             }
         }
     }

@@ -33,7 +33,7 @@ pub fn status(args: StatusArgs) -> Outcome {
         Format::Json => serde_json::to_string_pretty(&status)?,
     })?;
     if !status.driven && !status.is_finished() {
-        let folder = args.run_dir.display();
+        let folder = super::word(&args.run_dir);
         terminal::note(format_args!(
             "nothing drives this run; `infersweep resume {folder}` does"
         ));
@@ -50,6 +50,9 @@ pub struct ResumeArgs {
     /// Run the jobs as they were first planned, without reading the project again
     #[arg(long)]
     frozen: bool,
+    /// The project's folder, if it has moved [default: the one that the run was planned from]
+    #[arg(long, value_name = "DIR", conflicts_with = "frozen")]
+    project: Option<PathBuf>,
     #[command(flatten)]
     driving: DrivingArgs,
 }
@@ -59,8 +62,11 @@ pub fn resume(args: ResumeArgs) -> Outcome {
     let driving = args.driving.resolve()?;
     let mut run = Run::open(&args.run_dir)?;
     if !args.frozen {
-        let project = run.request().open_project().context(OR_FROZEN)?;
-        let plan = super::plan(&project, run.request(), !args.driving.no_check)
+        let mut request = run.request().clone();
+        request.project = args.project.unwrap_or(request.project);
+        terminal::note(format_args!("project: {}", request.project.display()));
+        let project = request.open_project().context(OR_FROZEN)?;
+        let plan = super::plan(&project, &request, !args.driving.no_check)
             .context(OR_FROZEN)?
             .context(OR_FROZEN)?;
         plan.preflight(&driving)?;

@@ -134,6 +134,7 @@ impl Args {
 pub fn run(args: Args) -> Outcome {
     let (request, driving) = (args.request(), args.driving.resolve()?);
     let project = request.open_project()?;
+    args.project.warn_of_unknown_rules(&project);
     let runs = args.project.project.join("runs");
     let folder = args.out.clone().unwrap_or_else(|| Run::fresh_folder(&runs));
     if args.dry_run {
@@ -210,6 +211,11 @@ fn tell(mut warnings: Findings, checked: Findings, notes: &[String]) {
     }
 }
 
+/// A path as it has to be typed in a shell.
+fn word(path: &Path) -> String {
+    infersweep_slurm::quote(&path.to_string_lossy()).into_owned()
+}
+
 fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
     let stop = interrupt::stop_flag()?;
     terminal::note(format_args!("run directory: {}", folder.display()));
@@ -229,7 +235,7 @@ fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
     if !summary.report.gaps().is_empty() {
         terminal::note(format_args!(
             "`infersweep resume {}` runs what is missing",
-            folder.display()
+            word(folder)
         ));
     }
     Ok(Verdict::passed(summary.passed()))

@@ -9,7 +9,7 @@ use infersweep_launch::deployment::Process;
 use infersweep_launch::supervise::Site;
 use infersweep_launch::{Deployment, FixedLength};
 use infersweep_matrix::Job;
-use infersweep_results::{Deployed, Marks, PlannedEval, PlannedJob, Setup, Used};
+use infersweep_results::{Deployed, Marks, PlannedEval, PlannedJob, Record, Setup, Used};
 use serde::{Deserialize, Serialize};
 
 use super::{JobDir, Replay};
@@ -147,10 +147,10 @@ impl JobSpec {
         planned
     }
 
-    /// The points that have no record yet.
+    /// The points that have no record yet, or a damaged one.
     pub fn missing_points(&self, dir: &JobDir) -> Vec<u32> {
         let setup = self.setup();
-        let missing = |&conc: &u32| !dir.record(&setup.stem(conc)).exists();
+        let missing = |&conc: &u32| Record::read(&dir.record(&setup.stem(conc))).is_err();
         self.points.iter().copied().filter(missing).collect()
     }
 

@@ -83,6 +83,8 @@ pub(super) struct Contents {
     pub path: PathBuf,
     pub manifest: Manifest,
     pub jobs: Vec<Stored>,
+    /// The folders of its jobs that were deleted. Planning again brings them back.
+    lost: Vec<PathBuf>,
 }
 
 impl Contents {
@@ -92,26 +94,34 @@ impl Contents {
             other => other?,
         };
         let path = fs::canonicalize(folder).map_err(StoreError::io(folder))?;
-        let job = |name: &String| {
+        let (mut jobs, mut lost) = (Vec::new(), Vec::new());
+        for name in &manifest.jobs {
             // Only the last part, so that no edit of run.json leads out of the directory.
             let dir = job_dir(&path, Path::new(name).file_name().unwrap_or("job".as_ref()));
-            let spec = store::read_versioned(&dir.spec())?;
-            Ok(Stored {
-                spec,
-                state: JobState::read(&dir)?,
-                dir,
-            })
-        };
-        let jobs = manifest
-            .jobs
-            .iter()
-            .map(job)
-            .collect::<Result<_, StoreError>>()?;
+            if !dir.spec().exists() {
+                lost.push(dir.path().to_owned());
+                continue;
+            }
+            let damaged = |cause| match cause {
+                StoreError::Damaged { path, cause } => RunError::DamagedJob { path, cause },
+                other => other.into(),
+            };
+            let spec = store::read_versioned(&dir.spec()).map_err(damaged)?;
+            let state = JobState::read(&dir).map_err(damaged)?;
+            jobs.push(Stored { spec, dir, state });
+        }
         Ok(Self {
             path,
             manifest,
             jobs,
+            lost,
         })
+    }
+
+    /// Without this, a run that has lost a job would pass for complete.
+    pub fn require_whole(&self) -> Result<(), RunError> {
+        let lost = self.lost.first().cloned();
+        lost.map_or(Ok(()), |job| Err(RunError::LostJob(job)))
     }
 
     pub fn is_local(&self) -> bool {
@@ -168,6 +178,9 @@ impl Run {
     /// Writes the jobs of `plan` into `folder`, which must not hold a run.
     pub fn create(folder: impl AsRef<Path>, plan: Plan) -> Result<Self, RunError> {
         let folder = folder.as_ref();
+        if folder.is_file() {
+            return Err(RunError::NotAFolder(folder.into()));
+        }
         fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         let lock = lock(folder)?;
         if folder.join("run.json").exists() {

@@ -80,6 +80,7 @@ impl Run {
         on_event: &mut dyn FnMut(Event<'_>),
     ) -> Result<Summary, RunError> {
         let run = &mut self.contents;
+        run.require_whole()?;
         let _ = fs::remove_file(cancel_marker(&run.path));
         let schedule = schedule(run, driving, stop.load(Ordering::Relaxed))?;
         let executor = backend::executor(&run.manifest.cluster, driving);

@@ -10,6 +10,8 @@ mod status;
 
 use std::path::PathBuf;
 
+use infersweep_slurm::quote;
+
 pub use self::directory::Run;
 pub use self::driving::{Driving, Summary};
 pub use self::event::Event;
@@ -25,8 +27,25 @@ pub enum RunError {
     /// The folder holds no run.
     #[error("{} is not a run directory: it has no run.json; give the folder that `run` named", .0.display())]
     NotARun(PathBuf),
+    /// A file stands where the run's folder should.
+    #[error("{} is a file; give a folder as --out", .0.display())]
+    NotAFolder(PathBuf),
+    /// A job's folder or its `job.json` was deleted.
+    #[error("the job {} is gone; `infersweep resume` without --frozen plans it again", .0.display())]
+    LostJob(PathBuf),
+    /// A job's `job.json` or `state.json` is not what infersweep wrote.
+    #[error(
+        "{} is damaged ({cause}); restore it, or once the job is not running, delete it and resume",
+        path.display()
+    )]
+    DamagedJob {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong.
+        cause: serde_json::Error,
+    },
     /// The folder holds a run already.
-    #[error("{0} holds a run already; go on with `infersweep resume {0}`, or give another --out")]
+    #[error("{0} holds a run already; go on with `infersweep resume {word}`, or give another --out", word = quote(.0))]
     Exists(String),
     /// The folder holds a file that a run would overwrite.
     #[error("a run would overwrite {}; give another --out", .0.display())]
@@ -37,7 +56,7 @@ pub enum RunError {
     )]
     OtherConfigs(String),
     /// Another process drives it.
-    #[error("another infersweep is driving {0}; watch it with `infersweep status {0}`")]
+    #[error("another infersweep is driving {0}; watch it with `infersweep status {word}`", word = quote(.0))]
     Busy(String),
     /// Jobs that are still in the queue have had their inputs changed.
     #[error(

@@ -53,6 +53,7 @@ pub fn status(folder: &Path, driving: &Driving) -> Result<RunStatus, RunError> {
     // In this order: a driver that ends in between has written its last states.
     let driven = Lock::is_held(folder);
     let run = Contents::read(folder)?;
+    run.require_whole()?;
     // Only its own driver can see a local job.
     let jobs = if driven && run.is_local() {
         recorded(&run)
@@ -68,7 +69,11 @@ fn recorded(run: &Contents) -> Vec<JobStatus> {
         let beat = Heartbeat::read(&job.dir, job.state.attempts);
         JobStatus {
             name: job.spec.name.clone(),
-            state: job.state.state.clone(),
+            state: match &job.state.state {
+                // A result was deleted or damaged since.
+                State::Finished if finished < planned => State::Pending,
+                state => state.clone(),
+            },
             attempts: job.state.attempts,
             finished,
             planned,
