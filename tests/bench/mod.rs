@@ -278,3 +278,13 @@ fn what_has_no_meaning_is_refused_by_name_before_any_load() {
         assert_eq!(ran.stdout, "", "{flags}");
     }
 }
+
+#[test]
+fn several_points_go_to_a_device_under_its_own_name() {
+    let (dir, sim) = (tempfile::tempdir().unwrap(), sim(""));
+    std::os::unix::fs::symlink("/dev/null", dir.path().join("sink")).unwrap();
+    let flags =
+        "--max-concurrency 1,2 --num-prompts 2 --random-output-len 4 --result-filename sink";
+    bench(dir.path(), &sim.url, flags).exits(0);
+    assert_eq!(std::fs::read_dir(dir.path()).unwrap().count(), 1);
+}

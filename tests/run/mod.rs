@@ -6,6 +6,7 @@ mod evals;
 mod faults;
 mod fixture;
 mod history;
+mod mistakes;
 mod planning;
 mod quickstart;
 mod resume;

@@ -76,7 +76,10 @@ fn check(project: &Project, options: &FullSweep) -> Result<(), Error> {
     match asked.find(|label| !runners.labels().any(|known| known == *label)) {
         Some(label) => Err(Error::UnknownRunner {
             label: label.clone(),
-            advice: did_you_mean(label, runners.labels()),
+            advice: match runners.labels().next() {
+                Some(_) => did_you_mean(label, runners.labels()),
+                None => "the project has no runners file with labels, so add one, or leave out this filter".into(),
+            },
         }),
         None => Ok(()),
     }

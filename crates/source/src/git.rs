@@ -55,10 +55,14 @@ pub(crate) fn output(folder: &Path, args: &[&str]) -> Result<String, GitError> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
+    let mut message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    if message.contains("not a git repository") {
+        message += "; revisions need one, so commit the project, or name a clone with --project";
+    }
     Err(GitError::Failed {
         folder: folder.into(),
         command: args.first().copied().unwrap_or_default().to_owned(),
-        message: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        message,
     })
 }
 

@@ -69,6 +69,18 @@ impl Tree {
         prefix.unwrap_or_default().trim_end_matches('\n').to_owned()
     }
 
+    /// The addresses of the git repository's remotes; none outside a repository. They may hold
+    /// credentials, so don't show them.
+    pub fn remotes(&self) -> Vec<String> {
+        let listed = git::output(
+            &self.opened,
+            &["config", "--get-regexp", r"^remote\..*\.url$"],
+        );
+        let listed = listed.unwrap_or_default();
+        let addresses = listed.lines().filter_map(|line| line.split_once(' '));
+        addresses.map(|(_, address)| address.to_owned()).collect()
+    }
+
     /// The name under which findings show `path`.
     pub fn shown(&self, path: impl AsRef<Path>) -> String {
         normalize(&self.within.join(path))

@@ -34,8 +34,8 @@ impl<'a> Results<'a> {
             "{} is a folder; --result-dir takes one",
             path.display()
         );
-        if results.are_saved() && !is_special(&path) {
-            let probe = partial(&path);
+        if results.are_saved() && !is_stream(&path) {
+            let probe = path.with_added_extension(format!("{}.part", std::process::id()));
             let made = path.parent().map_or(Ok(()), fs::create_dir_all);
             let tried = made
                 .and_then(|()| fs::write(&probe, ""))
@@ -131,49 +131,32 @@ impl<'a> Results<'a> {
             text("backend"),
             text("date")
         ));
-        if self.several && self.flags.result_filename.is_some() {
-            path = with_suffix(
-                &path,
-                &format!("_conc{}", plan.concurrency.unwrap_or_default()),
-            );
+        if !is_stream(&path) {
+            path = self.own_file(path, plan);
         }
-        // The same concurrency may be measured twice.
-        let repeats = self
-            .written
-            .iter()
-            .filter(|earlier| **earlier == path)
-            .count();
-        self.written.push(path.clone());
-        if repeats > 0 {
-            path = with_suffix(&path, &format!("_{}", repeats + 1));
-        }
-        let special = is_special(&path);
-        let target = if special {
-            path.clone()
-        } else {
-            partial(&path)
-        };
-        let written = fs::write(&target, format!("{json}\n"));
-        let placed = written.and_then(|()| {
-            if special {
-                Ok(())
-            } else {
-                fs::rename(&target, &path)
-            }
-        });
-        placed.with_context(|| format!("cannot write {}", path.display()))?;
+        infersweep_source::write_whole(&path, format!("{json}\n"))?;
         terminal::note(format_args!("wrote {}", path.display()));
         Ok(())
     }
+
+    /// A name that no other point of this call has.
+    fn own_file(&mut self, mut path: PathBuf, plan: &Plan) -> PathBuf {
+        if self.several && self.flags.result_filename.is_some() {
+            let concurrency = plan.concurrency.unwrap_or_default();
+            path = with_suffix(&path, &format!("_conc{concurrency}"));
+        }
+        // The same concurrency may be measured twice.
+        self.written.push(path.clone());
+        match self.written.iter().filter(|it| **it == path).count() {
+            1 => path,
+            nth => with_suffix(&path, &format!("_{nth}")),
+        }
+    }
 }
 
-/// A device, a pipe or a link, which must be written through and not replaced by a rename.
-fn is_special(path: &Path) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|found| !found.is_file())
-}
-
-fn partial(path: &Path) -> PathBuf {
-    path.with_added_extension(format!("{}.part", std::process::id()))
+/// A device or a pipe, which takes every point under its own name.
+fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file())
 }
 
 fn with_suffix(path: &Path, suffix: &str) -> PathBuf {

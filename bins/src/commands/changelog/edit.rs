@@ -1,9 +1,11 @@
 //! `infersweep changelog add` and `fix`.
 
-use infersweep_changelog::{DraftOptions, rules};
+use infersweep_changelog::{Change, DraftOptions, rules};
+use infersweep_config_model::Settings;
 use infersweep_source::write_whole;
 
 use super::ChangeArgs;
+use crate::commands::project::FOREIGN_REPOSITORY;
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
 
@@ -41,8 +43,16 @@ pub struct FixArgs {
     dry_run: bool,
 }
 
+fn warn_of_foreign_links(change: &Change) {
+    let found = Settings::find(change.head());
+    if found.is_ok_and(|(tree, settings)| settings.names_foreign_repository(&tree)) {
+        terminal::warn(FOREIGN_REPOSITORY);
+    }
+}
+
 pub fn add(args: AddArgs) -> Outcome {
     let change = args.change.open(None)?;
+    warn_of_foreign_links(&change);
     let mut options = DraftOptions::default();
     options.description = args.description;
     options.pr = args.pr;
@@ -68,6 +78,7 @@ pub fn add(args: AddArgs) -> Outcome {
 
 pub fn fix(args: &FixArgs) -> Outcome {
     let change = args.change.open(None)?.require_changelog()?;
+    warn_of_foreign_links(&change);
     let fixed = match change.fix(args.pr) {
         Ok(fixed) => fixed,
         Err(error) => {

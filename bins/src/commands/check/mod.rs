@@ -100,6 +100,7 @@ fn check(args: &Args) -> anyhow::Result<Report> {
     let head = args.head_ref.as_deref();
     let tree = head.map_or(Ok(args.project.tree()), |head| args.project.tree().at(head))?;
     let project = Project::load(tree, &overrides)?;
+    args.project.warn_of_unknown_rules(&project);
     let change = args
         .base_ref
         .as_ref()

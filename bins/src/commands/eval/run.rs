@@ -101,6 +101,11 @@ pub fn run(args: Args) -> Outcome {
 }
 
 fn evaluate(args: &Args) -> anyhow::Result<Vec<Score>> {
+    anyhow::ensure!(
+        !args.out.join("run.json").exists(),
+        "{} is a run directory, whose scores this would replace; give another --out",
+        args.out.display()
+    );
     let mut server = Server::new(&args.base_url)?;
     if let Some(key) = args.api_key.as_deref().filter(|key| !key.is_empty()) {
         server = server.with_api_key(key)?;

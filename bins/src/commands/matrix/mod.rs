@@ -65,6 +65,11 @@ fn list(
         return Ok(Verdict::Failed);
     }
     matrix.notes.iter().for_each(terminal::warn);
+    if matrix.jobs.is_empty() {
+        terminal::warn(
+            "no job is left; filters must match the configs' values exactly, letter case too",
+        );
+    }
     terminal::print(match shared.format {
         Format::Json => serde_json::to_string(&Vec::from_iter(matrix.jobs.iter().map(Job::row)))?,
         Format::Table => table(&matrix.jobs),

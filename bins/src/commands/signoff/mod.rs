@@ -8,7 +8,7 @@ use infersweep_signoff::{Evidence, Gather, GitHub, Posted, RepositoryName, judge
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use super::project::ProjectArgs;
+use super::project::{FOREIGN_REPOSITORY, ProjectArgs};
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
 
@@ -67,7 +67,14 @@ impl Args {
     fn gather(&self, pull_request: u32) -> anyhow::Result<Evidence> {
         let repository = match &self.repo {
             Some(repository) => repository.clone(),
-            None => Settings::find(&self.project.tree())?.1.repository.parse()?,
+            None => {
+                let (tree, settings) = Settings::find(&self.project.tree())?;
+                anyhow::ensure!(
+                    !settings.names_foreign_repository(&tree),
+                    "{FOREIGN_REPOSITORY}, or give --repo"
+                );
+                settings.repository.parse()?
+            }
         };
         let dir = self.project.project.canonicalize();
         let dir = dir.with_context(|| format!("cannot open {}", self.project.project.display()))?;

@@ -158,6 +158,23 @@ impl Settings {
         Ok((found.tree, found.settings))
     }
 
+    /// Whether `repository` was left at InferenceX's, although `tree` is a clone of something else
+    /// on GitHub. A fork of InferenceX is no such clone.
+    pub fn names_foreign_repository(&self, tree: &Tree) -> bool {
+        if self.repository != Self::default().repository {
+            return false;
+        }
+        let mut remotes: Vec<_> = tree.remotes().iter().map(|it| it.to_lowercase()).collect();
+        remotes.retain(|address| address.contains("github"));
+        // Its former name still leads there.
+        let is_upstream = |address: &String| {
+            ["/inferencex", "/inferencemax"]
+                .iter()
+                .any(|name| address.contains(name))
+        };
+        !remotes.is_empty() && !remotes.iter().any(is_upstream)
+    }
+
     /// Reads a project file.
     pub fn read(file: &SourceFile) -> Result<Self, ProjectError> {
         let mut findings = Findings::new();
