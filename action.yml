@@ -40,7 +40,7 @@ runs:
       shell: bash
       run: bash "$GITHUB_ACTION_PATH/.github/action/install.sh" key
     - if: steps.sources.outputs.key != ''
-      uses: actions/cache@v5
+      uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:
         key: ${{ steps.sources.outputs.key }}
         path: ${{ runner.temp }}/infersweep
