@@ -230,3 +230,14 @@ fn resume_takes_a_project_that_has_moved() {
         .exits(0);
     assert_eq!(project.record_files(), before);
 }
+
+#[test]
+fn resume_scores_again_an_eval_whose_result_was_cut() {
+    let project = Fixture::new();
+    project.run(&["first", "--evals-only"]).exits(0);
+    let rows = || read_json(project.path().join("out/agg_eval_all.json"));
+    let result = rows()[0]["source"].as_str().unwrap().to_owned();
+    write(&project.path().join("out"), &result, "{");
+    project.infersweep(&["resume", "out"]).exits(0);
+    assert_eq!(rows()[0]["score"], 1.0);
+}

@@ -95,7 +95,7 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
     });
     let evals = job.each(&job.spec.missing_evals(job.dir), |conc| {
         let file = only("results_*.json", &eval::is_result_file)?;
-        eval::describe(job, conc)?;
+        eval::ready_folder(job, conc)?;
         let kept = job
             .dir
             .eval(conc)

@@ -69,7 +69,7 @@ pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
     let server = Server::new(job.supervisor.endpoint()).blame(Blame::Recipe)?;
     job.each(&job.spec.missing_evals(job.dir), |conc| {
         let folder = job.dir.eval(conc);
-        describe(job, conc)?;
+        ready_folder(job, conc)?;
         let mut plan = plan.clone();
         plan.concurrency = conc;
         let scoring = Activity::new(Phase::Scoring, Some(conc));
@@ -86,8 +86,13 @@ pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
     })
 }
 
-/// Writes `meta_env.json`.
-pub(super) fn describe(job: &Serving<'_>, conc: u32) -> Result<(), Failure> {
+/// Readies an eval's folder: writes `meta_env.json`, and moves damaged results out of the way.
+pub(super) fn ready_folder(job: &Serving<'_>, conc: u32) -> Result<(), Failure> {
+    for file in result_files(&job.dir.eval(conc)) {
+        if ResultFile::read(&file).is_err() {
+            fs::rename(&file, file.with_added_extension("damaged")).blame(Blame::Cluster)?;
+        }
+    }
     let meta = Meta::try_from(job.setup.eval_meta(conc)).blame(Blame::Recipe)?;
     meta.write(&job.dir.eval(conc))
         .map(drop)
@@ -111,7 +116,8 @@ fn result_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 pub(super) fn is_scored(folder: &Path) -> bool {
-    !result_files(folder).is_empty()
+    let files = result_files(folder);
+    !files.is_empty() && files.iter().all(|file| ResultFile::read(file).is_ok())
 }
 
 /// Fails unless every score of every planned eval reaches the threshold.
