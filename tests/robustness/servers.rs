@@ -66,7 +66,7 @@ fn bench_cuts_off_every_endless_reply() {
 #[test]
 fn an_eval_cuts_off_an_endless_reply() {
     let (dir, url) = (copy_of("examples/quickstart/questions"), endless(OK, "a"));
-    let flags = "eval run --model m --eval-data . --limit 1 --attempts 1 --out out --base-url";
+    let flags = "eval run --model m --eval-data . --limit 1 --out out --base-url";
     run(
         dir.path(),
         &flags.split(' ').chain([&*url]).collect::<Vec<_>>(),

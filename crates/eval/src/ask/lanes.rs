@@ -85,13 +85,18 @@ impl Queue {
         let mut backoff = self.backoff.min(LONGEST_BACKOFF);
         let mut attempt = 1;
         loop {
-            match ask_once(client, body).await {
+            let posted = client.post(Api::Chat.path(), body.to_owned()).await;
+            // Such as a reply past its size limit, which is too costly to read again.
+            let hopeless = posted
+                .as_ref()
+                .is_err_and(|it| it.cause == Cause::Malformed);
+            match posted.and_then(|completion| read(&completion)) {
                 Ok(reply) => {
                     self.missed_in_a_row.store(0, Relaxed);
                     return Ok(reply);
                 }
                 Err(failure) if !may_pass(&failure) => return Err(failure),
-                Err(failure) if attempt >= self.attempts => {
+                Err(failure) if hopeless || attempt >= self.attempts => {
                     self.missed_in_a_row.fetch_add(1, Relaxed);
                     return Err(failure);
                 }
@@ -105,7 +110,6 @@ impl Queue {
     }
 }
 
-async fn ask_once(client: &mut Client, body: &str) -> Result<Reply, Failure> {
-    let completion = client.post(Api::Chat.path(), body.to_owned()).await?;
-    Reply::from_completion(&completion).map_err(|why| Failure::new(Cause::Malformed, why))
+fn read(completion: &[u8]) -> Result<Reply, Failure> {
+    Reply::from_completion(completion).map_err(|why| Failure::new(Cause::Malformed, why))
 }

@@ -64,6 +64,8 @@ pub struct Incomplete {
     pub interrupted: bool,
     /// For each cause of failure, the number of questions and a sample message.
     pub failures: Vec<(usize, String)>,
+    /// The address of the server that was asked.
+    pub url: String,
 }
 
 impl fmt::Display for Incomplete {
@@ -71,7 +73,8 @@ impl fmt::Display for Incomplete {
         let (answered, total) = (self.answered, self.total);
         write!(
             f,
-            "the eval is incomplete and has no score: {answered} of {total} questions were answered"
+            "the eval is incomplete and has no score: {answered} of {total} questions were answered by {}",
+            self.url
         )?;
         let mut open = total - answered;
         for (count, message) in &self.failures {
@@ -165,6 +168,7 @@ pub fn run(
             total,
             interrupted: stop.load(Ordering::Relaxed),
             failures: failures.into_values().collect(),
+            url: server.url().to_string(),
         }));
     };
     let finished = Finished {
