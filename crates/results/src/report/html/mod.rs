@@ -57,7 +57,7 @@ impl Report {
             self.write_section(out, section, &looks)?;
         }
         if !self.evals.is_empty() {
-            out.push_str("<section><h2>Evals</h2>\n<p class=\"aside\">Scores with their standard errors. Every filter must reach the threshold.</p>");
+            out.push_str("<section><h2>Evals</h2>\n<p class=\"aside\">Scores with their 95% intervals. Every filter must reach the threshold.</p>");
             let failed = |row: usize| {
                 if self.evals[row].passed() {
                     ""
