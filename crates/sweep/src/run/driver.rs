@@ -1,12 +1,11 @@
 //! The loop that submits jobs, watches them and writes down every change before acting on it.
 
 use std::collections::HashMap;
-
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::directory::Contents;
+use super::directory::{Contents, Stored};
 use super::driving::cancel_marker;
 use super::schedule::{Consequence, Schedule, Turn};
 use super::{Event, RunError, State};
@@ -239,9 +238,7 @@ impl<'a> Driver<'a> {
                 new_stage,
             });
             (flight.heartbeat, flight.heard) = (Some(beat), Instant::now());
-            if stored.spec.tally(&stored.dir).0 > 0 {
-                self.schedule.prove(job);
-            }
+            prove(&mut self.schedule, job, stored);
         }
         // A job watches its own work. This is for when the job's own process hangs, and leaves time
         // for a network file system to show a heartbeat.
@@ -287,9 +284,7 @@ impl<'a> Driver<'a> {
         for warning in outcome.iter().flat_map(|outcome| &outcome.warnings) {
             (self.on_event)(Event::Warning(&format!("{name}: {warning}")));
         }
-        if stored.spec.tally(&stored.dir).0 > 0 {
-            self.schedule.prove(job);
-        }
+        prove(&mut self.schedule, job, stored);
         let state = State::ended(outcome.as_ref(), flight.verdict.or(seen));
         let consequence = match state.failure() {
             // Resuming gives another turn to what failed or was cut off while nothing watched.
@@ -342,5 +337,12 @@ impl<'a> Driver<'a> {
             });
         }
         Ok(())
+    }
+}
+
+/// Notes a job's first result. A tally reads every result, so none is taken after that.
+fn prove(schedule: &mut Schedule, job: usize, stored: &Stored) {
+    if !schedule.is_proven(job) && stored.spec.tally(&stored.dir).0 > 0 {
+        schedule.prove(job);
     }
 }

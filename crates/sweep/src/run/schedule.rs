@@ -70,6 +70,10 @@ impl Schedule {
         self.jobs[job].turn = turn;
     }
 
+    pub fn is_proven(&self, job: usize) -> bool {
+        self.jobs[job].proven
+    }
+
     pub fn prove(&mut self, job: usize) {
         self.jobs[job].proven = true;
     }
