@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use infersweep_eval::{Data, Error, Harness, HarnessJob, Meta, Plan, Score, Server, Task};
 use infersweep_openai::Client;
 use infersweep_results::{Collected, collect_evals};
+use infersweep_sweep::Run;
 
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
@@ -102,7 +103,7 @@ pub fn run(args: Args) -> Outcome {
 
 fn evaluate(args: &Args) -> anyhow::Result<Vec<Score>> {
     anyhow::ensure!(
-        !args.out.join("run.json").exists(),
+        !Run::is_in(&args.out),
         "{} is a run directory, whose scores this would replace; give another --out",
         args.out.display()
     );

@@ -19,6 +19,8 @@ use crate::plan::Frozen;
 use crate::store::{self, FORMAT, Lock};
 use crate::{Plan, Request, StoreError};
 
+const MANIFEST: &str = "run.json";
+
 /// `run.json`. It is written last, so a directory that has one is whole.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
@@ -89,7 +91,7 @@ pub(super) struct Contents {
 
 impl Contents {
     pub fn read(folder: &Path) -> Result<Self, RunError> {
-        let manifest: Manifest = match store::read_versioned(&folder.join("run.json")) {
+        let manifest: Manifest = match store::read_versioned(&folder.join(MANIFEST)) {
             Err(StoreError::Read(ReadError::Missing(_))) => Err(RunError::NotARun(folder.into()))?,
             other => other?,
         };
@@ -175,6 +177,11 @@ impl Run {
         folder
     }
 
+    /// Whether `folder` holds a run.
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(MANIFEST).exists()
+    }
+
     /// Writes the jobs of `plan` into `folder`, which must not hold a run.
     pub fn create(folder: impl AsRef<Path>, plan: Plan) -> Result<Self, RunError> {
         let folder = folder.as_ref();
@@ -183,7 +190,7 @@ impl Run {
         }
         fs::create_dir_all(folder).map_err(StoreError::io(folder))?;
         let lock = lock(folder)?;
-        if folder.join("run.json").exists() {
+        if Self::is_in(folder) {
             return Err(RunError::Exists(folder.display().to_string()));
         }
         let outputs = [
@@ -215,7 +222,7 @@ impl Run {
     /// Takes up an existing run.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, RunError> {
         let folder = folder.as_ref();
-        if !folder.join("run.json").exists() {
+        if !Self::is_in(folder) {
             return Err(RunError::NotARun(folder.into()));
         }
         let lock = lock(folder)?;
@@ -277,7 +284,7 @@ impl Run {
         // First forget them, so that a kill in between leaves a run that still opens.
         let mut kept = manifest.clone();
         kept.jobs.retain(|name| !changed.contains(name));
-        store::write(&path.join("run.json"), &kept)?;
+        store::write(&path.join(MANIFEST), &kept)?;
         for name in &changed {
             set_aside(path, name)?;
         }
@@ -352,5 +359,5 @@ fn write_plan(
         prices: plan.prices,
         jobs: plan.jobs.into_iter().map(|job| job.spec.name).collect(),
     };
-    store::write(&run.join("run.json"), &manifest)
+    store::write(&run.join(MANIFEST), &manifest)
 }
