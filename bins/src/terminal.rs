@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
 use anyhow::Context;
 
@@ -44,4 +45,9 @@ fn labelled(label: &str, colour: u8, text: impl Display) {
 /// Whether `stream` is a terminal whose user has not set `NO_COLOR`.
 pub fn in_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// A path as it has to be typed in a shell.
+pub fn as_typed(path: &Path) -> String {
+    infersweep_slurm::quote(&path.to_string_lossy()).into_owned()
 }

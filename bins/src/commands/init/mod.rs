@@ -67,7 +67,7 @@ pub fn run(Args { folder }: Args) -> Outcome {
     }
     terminal::note(format_args!(
         "The project is ready. Run it with:\n  infersweep run --project {}",
-        infersweep_slurm::quote(&folder.to_string_lossy())
+        terminal::as_typed(&folder)
     ));
     Ok(Verdict::Fine)
 }

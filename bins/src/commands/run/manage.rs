@@ -33,7 +33,7 @@ pub fn status(args: StatusArgs) -> Outcome {
         Format::Json => serde_json::to_string_pretty(&status)?,
     })?;
     if !status.driven && !status.is_finished() {
-        let folder = super::word(&args.run_dir);
+        let folder = terminal::as_typed(&args.run_dir);
         terminal::note(format_args!(
             "nothing drives this run; `infersweep resume {folder}` does"
         ));

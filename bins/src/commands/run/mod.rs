@@ -211,11 +211,6 @@ fn tell(mut warnings: Findings, checked: Findings, notes: &[String]) {
     }
 }
 
-/// A path as it has to be typed in a shell.
-fn word(path: &Path) -> String {
-    infersweep_slurm::quote(&path.to_string_lossy()).into_owned()
-}
-
 fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
     let stop = interrupt::stop_flag()?;
     terminal::note(format_args!("run directory: {}", folder.display()));
@@ -235,7 +230,7 @@ fn drive(mut run: Run, folder: &Path, driving: &Driving) -> Outcome {
     if !summary.report.gaps().is_empty() {
         terminal::note(format_args!(
             "`infersweep resume {}` runs what is missing",
-            word(folder)
+            terminal::as_typed(folder)
         ));
     }
     Ok(Verdict::passed(summary.passed()))
