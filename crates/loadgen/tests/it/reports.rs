@@ -89,9 +89,8 @@ fn a_reply_that_came_at_once_has_no_tpot_and_keeps_no_limit_on_it() {
     samples.requests[3].output_tokens = 1;
     let mut limits = Goodput::default();
     limits.tpot = Some(Duration::from_millis(200));
-    let goodput = Some(limits);
     let mut options = ReportOptions::default();
-    options.goodput = goodput;
+    options.goodput = Some(limits);
     let result = Report::new(&plan(4, 4), &samples, &options).to_json();
     assert_eq!(
         json!([

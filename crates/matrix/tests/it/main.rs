@@ -59,8 +59,8 @@ proptest! {
     fn a_range_rises_from_its_start_to_its_end(start in 1..500u32, more in 0..1_000_000u32, step in 2..11u32) {
         let end = start + more;
         let project = project(&format!("conc-start: {start}, conc-end: {end}"));
-let mut options = FullSweep::default();
-options.step_size = Some(step);
+        let mut options = FullSweep::default();
+        options.step_size = Some(step);
         let found = points(&full_sweep(&project, &options).unwrap().jobs, "single");
         prop_assert_eq!((found[0], found[found.len() - 1]), (start, end));
         prop_assert!(found.is_sorted_by(|a, b| a < b));
@@ -70,9 +70,9 @@ options.step_size = Some(step);
     fn bounds_are_never_passed(start in 1..99u32, min in 1..300i64, more in 0..300i64) {
         let project = project(&format!("conc-start: {start}, conc-end: 256"));
         let (min_conc, max_conc) = (Some(min), Some(min + more));
-let mut options = FullSweep::default();
-options.min_conc = min_conc;
-options.max_conc = max_conc;
+        let mut options = FullSweep::default();
+        options.min_conc = min_conc;
+        options.max_conc = max_conc;
         for job in full_sweep(&project, &options).unwrap().jobs {
             prop_assert!(job.concurrencies.iter().all(|&conc| (min..=min + more).contains(&conc.into())));
         }

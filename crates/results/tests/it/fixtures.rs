@@ -7,10 +7,6 @@ use infersweep_matrix::{Job, Workload};
 use infersweep_results::{Marks, Record, Setup};
 use serde_json::{Value, json};
 
-pub fn worker(count: u32, tp: u32) -> Worker {
-    Worker::new(count, tp)
-}
-
 pub fn job(topology: Topology) -> Job {
     let mut labels = Labels::default();
     labels.image = "engine:1".into();
@@ -34,7 +30,7 @@ pub fn job(topology: Topology) -> Job {
 
 pub fn single(tp: u32) -> Setup {
     Setup::of_job(
-        &job(Topology::single_node(worker(1, tp)).unwrap()),
+        &job(Topology::single_node(Worker::new(1, tp)).unwrap()),
         None,
         Marks::default(),
     )

@@ -1,10 +1,10 @@
 use std::path::Path;
 
-use infersweep_config_model::Topology;
+use infersweep_config_model::{Topology, Worker};
 use infersweep_results::{Marks, NodeSamples, Record, Role, Setup};
 use serde_json::Value;
 
-use crate::fixtures::{job, raw, worker, write};
+use crate::fixtures::{job, raw, write};
 
 /// GPU 0 is the deployment's. GPU 1 is someone else's, and unreadable.
 fn node(dir: &Path, role: Role, watts: u32, times: impl Iterator<Item = u32>) -> NodeSamples {
@@ -20,7 +20,7 @@ fn node(dir: &Path, role: Role, watts: u32, times: impl Iterator<Item = u32>) ->
 }
 
 fn measure(nodes: &[NodeSamples]) -> Record {
-    let job = job(Topology::disaggregated(worker(1, 1), worker(1, 1)).unwrap());
+    let job = job(Topology::disaggregated(Worker::new(1, 1), Worker::new(1, 1)).unwrap());
     Record::fixed(
         &Setup::of_job(&job, None, Marks::default()),
         4,

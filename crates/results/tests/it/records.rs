@@ -1,13 +1,13 @@
-use infersweep_config_model::Topology;
+use infersweep_config_model::{Topology, Worker};
 use infersweep_results::{Deployed, Doubt, Marks, Record, Setup, Used};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::fixtures::{job, raw, record, single, worker};
+use crate::fixtures::{job, raw, record, single};
 
 #[test]
 fn throughput_is_divided_by_the_gpus_that_ran_not_those_of_the_entry() {
-    let entry = job(Topology::disaggregated(worker(1, 4), worker(1, 4)).unwrap());
+    let entry = job(Topology::disaggregated(Worker::new(1, 4), Worker::new(1, 4)).unwrap());
     let ran = Deployed {
         prefill: Used {
             workers: 4,
@@ -49,7 +49,7 @@ fn a_single_node_record_keeps_the_gpus_that_ran() {
         ..Deployed::default()
     };
     let setup = Setup::of_job(
-        &job(Topology::single_node(worker(1, 4)).unwrap()),
+        &job(Topology::single_node(Worker::new(1, 4)).unwrap()),
         Some(ran),
         Marks::default(),
     );
@@ -65,7 +65,7 @@ fn a_single_node_record_keeps_the_gpus_that_ran() {
 
 #[test]
 fn eval_metadata_keeps_a_single_nodes_expert_parallelism() {
-    let mut wide = worker(1, 8);
+    let mut wide = Worker::new(1, 8);
     wide.ep = 8;
     wide.dp_attn = true;
     let meta = Setup::of_job(

@@ -1,10 +1,10 @@
-use infersweep_config_model::Topology;
+use infersweep_config_model::{Topology, Worker};
 use infersweep_results::{
     EvalRow, Marks, Plan, PlannedEval, PlannedJob, Prices, Record, Report, Setup, collect_run,
 };
 use serde_json::json;
 
-use crate::fixtures::{job, raw, record, single, worker, write, write_eval};
+use crate::fixtures::{job, raw, record, single, write, write_eval};
 
 fn planned(name: &str, setup: Setup, concurrencies: &[u32], threshold: Option<f64>) -> PlannedJob {
     let evals = threshold.map(|threshold| PlannedEval::new("gsm8k", threshold));
@@ -153,7 +153,7 @@ fn names_stay_text_in_every_format() {
 #[test]
 fn cost_follows_the_users_prices_and_an_unknown_gpu_has_none() {
     let on = |hardware: &str, count| {
-        let mut worker = worker(count, 1);
+        let mut worker = Worker::new(count, 1);
         worker.hardware = Some(hardware.into());
         worker
     };

@@ -140,8 +140,7 @@ fn the_record_has_each_write_and_no_secret() {
             itl: Duration::from_millis(10),
         });
         settings.role = Role::Worker(paced);
-        let path = path.clone();
-        let mut recording = Recording::new(path);
+        let mut recording = Recording::new(&path);
         recording.bodies = true;
         settings.recording = Some(recording);
     });

@@ -78,9 +78,7 @@ fn a_revision_reads_like_the_folder_did() {
         );
     }
 
-    for path in ["app/configs/a b.yaml", "app/new", "e"] {
-        write_whole(top.join(path), "new\n").unwrap();
-    }
+    write_whole(top.join("app/configs/a b.yaml"), "new\n").unwrap();
     let before = Tree::revision(top.join("app"), "HEAD").unwrap();
     assert_eq!(before.read("configs/a b.yaml").unwrap().text(), "old\n");
 
