@@ -74,5 +74,5 @@ pub use runners::{Hardware, Runners};
 pub use sizes::{Size, Sizes};
 pub use suite::Suite;
 pub use topology::{Shape, Topology};
-pub use variables::{Variables, VariablesError, parse_flag};
+pub use variables::{Variables, VariablesError};
 pub use worker::{AdditionalSettings, Role, TopologyError, Worker};

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use infersweep_source::parse_flag;
+
 use crate::{Role, Size, Sizes};
 
 /// What is wrong with the variables that were read.
@@ -147,15 +149,6 @@ fn attention(role: Role) -> String {
     match role {
         Role::Prefill | Role::Decode => format!("{}DP_ATTN", prefix(role)),
         Role::Agg => "DP_ATTENTION".to_owned(),
-    }
-}
-
-/// A switch as workflows and result files write it: `true`, `yes`, `on` or `1`, or their opposites.
-pub fn parse_flag(text: &str) -> Option<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Some(true),
-        "false" | "no" | "off" | "0" => Some(false),
-        _ => None,
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
 
+use infersweep_source::Loose;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use statrs::distribution::{ContinuousCDF, Normal};
@@ -123,15 +124,15 @@ impl ResultFile {
             ));
         };
         let mut groups = HashMap::new();
-        for (group, members) in file["group_subtasks"].as_object().into_iter().flatten() {
-            let members = members.as_array().into_iter().flatten();
+        for (group, members) in file["group_subtasks"].fields() {
+            let members = members.items().iter();
             let members = members.filter_map(Value::as_str).filter(|it| it != group);
             groups.extend(members.map(|member| (member, group)));
         }
         let mut scores = Vec::new();
         for (task, figures) in results {
             let counts = &file["n-samples"][task];
-            for (key, value) in figures.as_object().into_iter().flatten() {
+            for (key, value) in figures.fields() {
                 let Some((metric, filter)) = key.split_once(',') else {
                     continue;
                 };
@@ -140,10 +141,11 @@ impl ResultFile {
                         task: task.clone(),
                         metric: metric.to_owned(),
                         filter: filter.to_owned(),
-                        value: number(value).unwrap_or(f64::NAN),
-                        stderr: number(&figures[format!("{metric}_stderr,{filter}")]),
-                        questions: count(&counts["effective"]),
-                        available: count(&counts["original"]),
+                        // Other harnesses may quote their numbers.
+                        value: value.number().unwrap_or(f64::NAN),
+                        stderr: figures[format!("{metric}_stderr,{filter}")].number(),
+                        questions: counts["effective"].count(),
+                        available: counts["original"].count(),
                         group: groups.get(task.as_str()).map(|group| group.to_string()),
                     });
                 }
@@ -159,20 +161,6 @@ impl ResultFile {
             quick: file["quick"] == true,
         })
     }
-}
-
-/// Other harnesses may quote their numbers.
-fn number(value: &Value) -> Option<f64> {
-    let number = value
-        .as_f64()
-        .or_else(|| value.as_str()?.trim().parse().ok());
-    number.filter(|number| number.is_finite())
-}
-
-fn count(value: &Value) -> Option<u64> {
-    number(value)
-        .filter(|n| *n >= 0.0 && n.fract() == 0.0)
-        .map(|n| n as u64)
 }
 
 /// The concurrency of one result of a batch, whose name ends in `_concN.json` or `_concN_2.json`.

@@ -1,9 +1,9 @@
 //! What a client says about its own measurement.
 
+use infersweep_source::Loose;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::json::{count, items, number, positive};
 use crate::{Doubt, Noise};
 
 /// What a client says about its own measurement. That of any client but infersweep's is empty.
@@ -79,18 +79,19 @@ impl Audit {
         let mut audit = Self {
             measured_by: text(&json["measured_by"]),
             load: json.get("load").map(|load| Load {
-                request_rate: positive(&load["request_rate"]),
-                input_len: count(&load["input_len"]),
-                output_len: count(&load["output_len"]),
-                range_ratio: number(&load["range_ratio"]),
+                request_rate: load["request_rate"].positive(),
+                input_len: load["input_len"].count(),
+                output_len: load["output_len"].count(),
+                range_ratio: load["range_ratio"].number(),
             }),
             noise: Noises::from_json(json),
-            warnings: items(&json["warnings"]).filter_map(text).collect(),
+            warnings: json["warnings"].items().iter().filter_map(text).collect(),
             doubts: Vec::new(),
             checked,
             remeasured: json["first_measurement"].is_object(),
         };
-        let listed = items(&json["doubts"]).filter_map(|it| Doubt::from_id(it["id"].as_str()?));
+        let listed = json["doubts"].items().iter();
+        let listed = listed.filter_map(|it| Doubt::from_id(it["id"].as_str()?));
         let signalled = signs
             .into_iter()
             .filter_map(|(doubt, holds)| holds.then_some(doubt));
@@ -108,7 +109,7 @@ impl Audit {
 
 fn miscounted(tokens: &Value) -> bool {
     [&tokens["prompt"], &tokens["output"]].iter().any(|side| {
-        let both = number(&side["counted"]).zip(number(&side["intended"]));
+        let both = side["counted"].number().zip(side["intended"].number());
         both.is_some_and(|(counted, intended)| lengths_differ(counted, intended))
     })
 }
@@ -117,11 +118,12 @@ impl Noises {
     fn from_json(audit: &Value) -> Self {
         let interval = |name: &str| {
             let ends = &audit["confidence_95"][name];
-            Some([number(&ends[0])?, number(&ends[1])?])
+            Some([ends[0].number()?, ends[1].number()?])
         };
         let of_median =
-            |name| Noise::of_median(interval(name)?, count(&audit["requests"]["sent"])?);
-        let throughput = number(&audit["steady_state"]["output_throughput"])
+            |name| Noise::of_median(interval(name)?, audit["requests"]["sent"].count()?);
+        let throughput = audit["steady_state"]["output_throughput"]
+            .number()
             .zip(interval("steady_output_throughput"))
             .and_then(|(mean, [_, high])| Noise::of_mean(mean, high));
         Self {

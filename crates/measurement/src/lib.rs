@@ -21,7 +21,6 @@ mod bottleneck;
 mod closed_loop;
 mod doubt;
 mod failures;
-mod json;
 mod measurement;
 mod replay;
 mod stats;

@@ -1,11 +1,9 @@
 //! One measured point, and reading it from a client's file.
 
-use std::fmt;
-
+use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json::{count, is_true, number};
 use crate::{Audit, Replay, Telemetry};
 
 /// What a client measured at one point. Its figures are totals, which know of no GPU.
@@ -76,16 +74,9 @@ pub struct Latency {
 }
 
 /// A result file lacks a figure without which it says nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the client's result has no `{0}`")]
 pub struct MissingField(&'static str);
-
-impl fmt::Display for MissingField {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the client's result has no `{}`", self.0)
-    }
-}
-
-impl std::error::Error for MissingField {}
 
 impl Measurement {
     /// Real figures of a full load, with no audit.
@@ -105,8 +96,8 @@ impl Measurement {
         let ours = &raw["infersweep"];
         Ok(Self {
             figures: Figures::Fixed(Totals::from_json(raw)?),
-            simulated: is_true(&raw["simulated"]),
-            quick: is_true(&raw["quick"]),
+            simulated: raw["simulated"].flag() == Some(true),
+            quick: raw["quick"].flag() == Some(true),
             audit: Audit::from_json(ours),
             details: ours.clone(),
             telemetry: Telemetry::deserialize(&ours["telemetry"]).ok(),
@@ -117,29 +108,29 @@ impl Measurement {
 impl Totals {
     fn from_json(raw: &Value) -> Result<Self, MissingField> {
         let rate = |key: &'static str| {
-            let rate = number(&raw[key]).filter(|rate| *rate >= 0.0);
+            let rate = raw[key].number().filter(|rate| *rate >= 0.0);
             rate.ok_or(MissingField(key))
         };
         let latency = |(key, value): (&String, &Value)| {
             let name = key.strip_suffix("_ms")?.to_owned();
-            number(value).map(|ms| Latency { name, ms })
+            value.number().map(|ms| Latency { name, ms })
         };
-        let completed = count(&raw["completed"]);
-        let unanswered = || Some(count::<u64>(&raw["num_prompts"])?.saturating_sub(completed?));
-        let fields = raw.as_object().into_iter().flatten();
+        let completed = raw["completed"].count();
+        let sent: Option<u64> = raw["num_prompts"].count();
+let unanswered = || Some(sent?.saturating_sub(completed?));
         Ok(Self {
-            concurrency: count(&raw["max_concurrency"]),
-            start_unix: number(&raw["benchmark_start_time_unix"]),
-            end_unix: number(&raw["benchmark_end_time_unix"]),
-            duration: number(&raw["duration"]),
+            concurrency: raw["max_concurrency"].count(),
+            start_unix: raw["benchmark_start_time_unix"].number(),
+            end_unix: raw["benchmark_end_time_unix"].number(),
+            duration: raw["duration"].number(),
             completed,
-            failed: count(&raw["failed"]).or_else(unanswered),
-            input_tokens: count(&raw["total_input_tokens"]),
-            output_tokens: count(&raw["total_output_tokens"]),
-            request_throughput: number(&raw["request_throughput"]),
+            failed: raw["failed"].count().or_else(unanswered),
+            input_tokens: raw["total_input_tokens"].count(),
+            output_tokens: raw["total_output_tokens"].count(),
+            request_throughput: raw["request_throughput"].number(),
             total_throughput: rate("total_token_throughput")?,
             output_throughput: rate("output_throughput")?,
-            latencies: fields.filter_map(latency).collect(),
+            latencies: raw.fields().filter_map(latency).collect(),
         })
     }
 }

@@ -4,13 +4,14 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use infersweep_source::Loose;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::fields::{Loose, OURS};
+use crate::fields::OURS;
 
 /// What a run knows of a point besides its set-up and its figures. A record keeps it under the
 /// `infersweep` key.

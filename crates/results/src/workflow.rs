@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use infersweep_measurement::{Figures, Measurement};
+use infersweep_source::Loose;
 use serde_json::Value;
 
 use crate::agentic::{REQUESTS_FILE, Replay};
-use crate::fields::Loose;
 use crate::power::{Package, Power, Window};
 use crate::record::fixed;
 use crate::setup::Variables;

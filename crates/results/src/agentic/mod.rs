@@ -10,13 +10,14 @@ mod server;
 use std::path::{Path, PathBuf};
 
 use infersweep_measurement as measurement;
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 pub use capacity::kv_cache_tokens;
 pub use request::Request;
 pub use server::ServerMetrics;
 
-use crate::fields::{Loose, OURS, Object, extend, rounded};
+use crate::fields::{OURS, Object, extend, rounded};
 use crate::power::{self, NodeSamples};
 use crate::{Error, Record, Result, Setup, files, record};
 use metrics::Profile;
@@ -58,7 +59,7 @@ impl Replay {
             kv_cache_tokens: None,
             audit: object(&summary[OURS]),
             dataset: object(&summary["metadata"]["dataset"]),
-            marks: crate::Marks::default().with_those_of(&summary),
+            marks: crate::Marks::of_file(&summary),
         })
     }
 

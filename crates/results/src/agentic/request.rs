@@ -3,10 +3,9 @@
 use std::time::Duration;
 
 use infersweep_measurement as measurement;
+use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::fields::Loose;
 
 const MAX_CATEGORY: usize = 120;
 

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use indexmap::IndexMap;
+use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal};
 
 use super::across::Across;
-use crate::fields::Loose;
 use crate::{JudgedEval, files};
 
 const SIGNIFICANCE: f64 = 0.05;

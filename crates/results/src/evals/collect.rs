@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use infersweep_eval::{Folder, JUDGED_METRIC, Meta, ResultFile, Score, concurrency_of};
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 use super::EvalRow;
-use crate::fields::Loose;
 use crate::{Error, Result, files};
 
 /// The rows of `dir`, and of each folder in it, that has a `meta_env.json`. A folder gives its

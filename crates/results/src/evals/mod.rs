@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 
 use infersweep_config_model::{Size, Sizes};
 use infersweep_eval::{Shortfall, Thresholds, judge_scores};
+use infersweep_source::Loose;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use collect::collect_evals;
 
-use crate::fields::{Loose, OURS};
+use crate::fields::OURS;
 use crate::provenance::Provenance;
 use crate::setup::{name_of_labels, params_of, sizes_of, with_params};
 use crate::{Error, Layout, Marks, Pool, Result, Reused, files};
@@ -184,7 +185,7 @@ impl EvalRow {
             score: fields["score"].number(),
             score_name: word(&["score_name"]),
             score_se: fields["score_se"].number(),
-            marks: Marks::default().with_those_of(fields),
+            marks: Marks::of_file(fields),
             origin: EvalOrigin {
                 config: fields[OURS]["config"].word(),
                 job: fields[OURS]["job"].word(),

@@ -1,8 +1,9 @@
 //! aiperf's summary, `profile_export_aiperf.json`.
 
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
-use crate::fields::{Loose, OURS};
+use crate::fields::OURS;
 
 /// aiperf's latencies, with vLLM's names for them. Its inter-token latency is per request.
 const LATENCIES: [(&str, &str); 4] = [
@@ -27,7 +28,7 @@ pub(super) fn as_vllm(summary: &Value) -> Result<Value, String> {
     );
     let config = &summary["input_config"];
     // Later versions have phases in place of `loadgen`.
-    let mut phases = config["phases"].as_array().into_iter().flatten();
+    let mut phases = config["phases"].items().iter();
     let load = phases.rfind(|phase| phase["kind"] != "warmup" && phase["name"] != "warmup");
     let load = load.unwrap_or(&config["loadgen"]);
     let models = [

@@ -1,8 +1,9 @@
 //! The replies of the API of InferenceX's dashboard: benchmarks, history and evaluations.
 
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
-use crate::fields::{Loose, extend};
+use crate::fields::extend;
 
 /// Gives a row of the API the fields of a record or an eval row. Any other row stays as it is.
 pub(crate) fn flatten(row: &mut Value) {

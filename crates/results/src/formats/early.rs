@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
+use infersweep_source::Loose;
 use serde_json::Value;
 
-use crate::fields::Loose;
 use crate::files;
 
 /// Adds the labels that later versions write. `file` is named as in `agg_dsr1_8k1k.json`.

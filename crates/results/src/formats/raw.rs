@@ -5,10 +5,11 @@ use std::path::Path;
 
 use infersweep_config_model::Sizes;
 use infersweep_measurement::{Figures, Measurement};
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 use super::aiperf;
-use crate::fields::{Loose, OURS};
+use crate::fields::OURS;
 use crate::record::{self, fixed};
 use crate::{Layout, Marks, Point, Pool, Setup, Workload};
 

@@ -5,11 +5,11 @@ pub(crate) mod list;
 use std::fmt;
 use std::str::FromStr;
 
-use infersweep_source::did_you_mean;
+use infersweep_source::{Loose, did_you_mean};
 use serde_json::Value;
 
 use crate::Error;
-use crate::fields::{Loose, OURS};
+use crate::fields::OURS;
 use crate::table::Cell;
 use list::{Better, QUANTITIES, Quantity, Scale, Source};
 
@@ -235,7 +235,7 @@ impl Figures {
                     let latencies = &row["request_metrics"]["latency"];
                     let mut replayed = names.iter().map(|name| &latencies[name]);
                     let nested = replayed.find(|it| it["p50"].positive().is_some());
-                    for (key, value) in nested.unwrap_or(row).as_object().into_iter().flatten() {
+                    for (key, value) in nested.unwrap_or(row).fields() {
                         let statistic = match nested {
                             Some(_) => Some(key.as_str()),
                             None => key.strip_suffix(name).and_then(|it| it.strip_suffix('_')),

@@ -5,11 +5,12 @@ use std::path::Path;
 use infersweep_measurement::{
     Audit, ClosedLoop, Diagnosis, Doubt, FailureLimit, Telemetry, lengths_differ,
 };
+use infersweep_source::Loose;
 use jiff::civil::Date;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::fields::{Loose, OURS, rounded};
+use crate::fields::{OURS, rounded};
 use crate::metric::{Figures, Statistic, list};
 use crate::provenance::day;
 use crate::setup::with_params;

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use infersweep_config_model::Sizes;
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 use super::{Component, Layout, Marks, Pool, Setup, Workload};
-use crate::fields::{Loose, OURS, Object, extend};
+use crate::fields::{OURS, Object, extend};
 
 const AGENTIC: &str = "agentic-coding";
 
@@ -177,7 +178,7 @@ impl Setup {
             kv_p2p_transfer: word("kv_p2p_transfer"),
             workload,
             layout,
-            marks: Marks::default().with_those_of(row),
+            marks: Marks::of_file(row),
             params: params_of(row),
         })
     }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use infersweep_config_model::{Component, Lengths};
+use infersweep_source::Loose;
 use serde::{Deserialize, Serialize};
 
 use crate::table::plural;
@@ -136,13 +137,12 @@ impl Marks {
         }
     }
 
-    /// The marks of a file: a mark that the client set can be added to, never taken away.
-    pub(crate) fn with_those_of(self, json: &serde_json::Value) -> Self {
-        use crate::fields::Loose;
+    /// The marks that a file states.
+    pub(crate) fn of_file(json: &serde_json::Value) -> Self {
         let has = |mark: &str| json[mark].flag() == Some(true);
         Self {
-            simulated: self.simulated || has("simulated"),
-            quick: self.quick || has("quick"),
+            simulated: has("simulated"),
+            quick: has("quick"),
         }
     }
 }

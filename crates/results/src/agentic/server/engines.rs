@@ -1,10 +1,10 @@
 //! Each engine's own names for its cache and queue figures.
 
 use indexmap::IndexMap;
+use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 use super::series::{Metric, ServerMetrics, label};
-use crate::fields::Loose;
 
 /// Fills in `summary`. A figure that the engine doesn't give stays as it is.
 pub(super) fn read(metrics: &ServerMetrics, framework: &str, summary: &mut Value) {

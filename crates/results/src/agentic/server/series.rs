@@ -2,10 +2,9 @@
 
 use indexmap::IndexMap;
 use infersweep_measurement::{self as measurement, Series};
+use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::fields::Loose;
 
 /// Prometheus series summarized over a replay. It deserializes from aiperf's
 /// `server_metrics_export.json`; the default holds none.
@@ -30,7 +29,7 @@ struct Export {
 impl From<Export> for ServerMetrics {
     fn from(export: Export) -> Self {
         let metric = |(name, metric): (String, Value)| {
-            let series = metric["series"].as_array().into_iter().flatten();
+            let series = metric["series"].items().iter();
             (name, series.map(read_series).collect())
         };
         Self {
@@ -40,7 +39,7 @@ impl From<Export> for ServerMetrics {
 }
 
 fn read_series(json: &Value) -> Series {
-    let fields = |key: &str| json[key].as_object().into_iter().flatten();
+    let fields = |key: &str| json[key].fields();
     let mut series = Series::default();
     series.endpoint_url = json["endpoint_url"].word();
     let labels = fields("labels").filter_map(|(name, value)| Some((name.clone(), value.word()?)));

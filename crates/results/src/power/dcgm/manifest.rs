@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -81,7 +82,7 @@ impl Manifest {
             "power_scope": "gpu_device_board_as_reported_by_dcgm", "timestamp_source": CLOCK,
             "status": "complete",
         });
-        for (key, expected) in constants.as_object().into_iter().flatten() {
+        for (key, expected) in constants.fields() {
             if self.rest[key] != *expected {
                 faults.push(format!("{key} is {}, not {expected}", self.rest[key]));
             }
@@ -120,12 +121,8 @@ impl Manifest {
                     .is_some_and(|image| !image.is_empty())
             },
         );
-        for code in self.rest["reason_codes"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-        {
+        let codes = self.rest["reason_codes"].items().iter();
+        for code in codes.filter_map(Value::as_str) {
             if FATAL.contains(&code) || (self.rest["required"] == true && AT_START.contains(&code))
             {
                 faults.push(format!(
