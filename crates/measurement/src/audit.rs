@@ -21,7 +21,7 @@ pub struct Audit {
     /// Why the figures may not be trusted, in order and each once.
     pub doubts: Vec<Doubt>,
     /// Whether the client checked, request by request, that the measurement adds up. If it did not,
-    /// [`ClosedLoop`](crate::ClosedLoop) checks what the figures alone can show.
+    /// the reader of its record checks what the figures alone can show.
     pub checked: bool,
     /// Whether this is a second measurement, made because the first was spoilt by a stall.
     pub remeasured: bool,

@@ -2,6 +2,10 @@
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+/// The share of a run that Little's law must account for. In 19 of 20 of InferenceX's published
+/// points it accounts for over 0.9; the rest goes to the last requests, which run alone.
+pub const LEAST_EXPLAINED: f64 = 0.78;
+
 /// A reason not to trust a point. It serializes as its id and its cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -84,7 +88,7 @@ impl Doubt {
     }
 
     /// The doubt with this id.
-    pub fn from_id(id: &str) -> Option<Self> {
+    pub(crate) fn from_id(id: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|doubt| doubt.id() == id)
     }
 

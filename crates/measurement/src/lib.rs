@@ -18,7 +18,6 @@
 
 mod audit;
 mod bottleneck;
-mod closed_loop;
 mod doubt;
 mod failures;
 mod measurement;
@@ -28,8 +27,7 @@ mod telemetry;
 
 pub use audit::{Audit, Load, Noises, lengths_differ};
 pub use bottleneck::{Bottleneck, Diagnosis};
-pub use closed_loop::{ClosedLoop, LEAST_EXPLAINED};
-pub use doubt::Doubt;
+pub use doubt::{Doubt, LEAST_EXPLAINED};
 pub use failures::FailureLimit;
 pub use measurement::{Figures, Latency, Measurement, MissingField, Totals};
 pub use replay::{Replay, Request, Series, ServerMetrics};

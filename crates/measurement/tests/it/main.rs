@@ -1,8 +1,6 @@
 //! Tests of the crate through its public API.
 
-use infersweep_measurement::{
-    Audit, ClosedLoop, Doubt, FailureLimit, Noise, mean_interval, median_interval,
-};
+use infersweep_measurement::{Audit, Doubt, FailureLimit, Noise, mean_interval, median_interval};
 use serde_json::json;
 
 #[test]
@@ -57,32 +55,4 @@ fn the_first_releases_audit_gives_its_doubts() {
     }));
     assert_eq!(audit.doubts, [Doubt::Partial, Doubt::LengthsOff]);
     assert!(!audit.checked);
-}
-
-#[test]
-fn each_broken_identity_of_a_record_is_named() {
-    // Ten requests at a time, each with 900 tokens in and out, and each taking ten seconds.
-    let mut sound = ClosedLoop::default();
-    (sound.concurrency, sound.input_len, sound.output_len) = (10, 1000, 1000);
-    sound.total_throughput = Some(1800.0);
-    (sound.mean_ttft, sound.p99_ttft) = (Some(1.0), Some(2.0));
-    (sound.mean_tpot, sound.median_itl) = (Some(0.01), Some(0.01));
-    (sound.mean_e2el, sound.median_e2el) = (Some(10.0), Some(10.0));
-    assert_eq!(sound.doubts(), []);
-    assert_eq!(ClosedLoop::default().doubts(), []);
-
-    let doubts = |change: fn(&mut ClosedLoop)| {
-        let mut point = sound;
-        change(&mut point);
-        point.doubts()
-    };
-    assert_eq!(doubts(|it| it.concurrency = 20), [Doubt::UnderLoaded]);
-    assert_eq!(doubts(|it| it.concurrency = 5), [Doubt::Inconsistent]);
-    assert_eq!(doubts(|it| it.median_e2el = Some(7.0)), [Doubt::Uneven]);
-    assert_eq!(
-        doubts(|it| (it.median_e2el, it.p99_ttft) = (Some(7.0), Some(30.0))),
-        [Doubt::Stalled]
-    );
-    assert_eq!(doubts(|it| it.output_len = 2000), [Doubt::LengthsOff]);
-    assert_eq!(doubts(|it| it.median_itl = Some(1e-5)), [Doubt::Buffered]);
 }

@@ -1,6 +1,7 @@
 //! The result of one point, in InferenceX's format.
 
 mod curve;
+mod doubts;
 pub(crate) mod fixed;
 mod lengths;
 mod point;

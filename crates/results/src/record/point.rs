@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use infersweep_measurement::{
-    Audit, ClosedLoop, Diagnosis, Doubt, FailureLimit, Telemetry, lengths_differ,
-};
+use infersweep_measurement::{Audit, Diagnosis, Doubt, Telemetry};
 use infersweep_source::Loose;
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -17,7 +15,7 @@ use crate::setup::with_params;
 use crate::{Metric, Provenance, Setup};
 
 /// InferenceX draws each length from 80 to 100% of its label.
-const MEAN_SHARE_OF_LENGTH: f64 = 0.9;
+pub(super) const MEAN_SHARE_OF_LENGTH: f64 = 0.9;
 
 /// One job measured at one concurrency. Latencies are medians, in seconds. A figure that the
 /// record lacks is `None`, never zero.
@@ -255,81 +253,6 @@ impl Point {
         let latency = self.figure(Metric::LATENCY.at(Statistic::Mean));
         let most = latency.map_or(f64::MAX, |latency| f64::from(self.conc) / latency);
         (tokens > 0.0).then(|| most.min(tokens_per_second / tokens))
-    }
-
-    /// What the record shows besides the client's own audit.
-    fn doubts_of_record(&self, row: &Value) -> Vec<Doubt> {
-        let limit = match self.setup.workload.lengths() {
-            Some(_) => FailureLimit::FIXED_LENGTH,
-            None => FailureLimit::REPLAY,
-        };
-        let too_many =
-            |it: Requests| limit.is_passed(it.failed, it.failed.saturating_add(it.completed));
-        let failed = self.main_throughput().is_none()
-            || (self.output_throughput.is_none() && row.get("output_tput_per_gpu").is_some())
-            || self.requests.is_some_and(too_many)
-            || row["benchmark_outcome"]["status"] == "failed";
-        if failed {
-            return vec![Doubt::Failed];
-        }
-        let mut doubts = Vec::from_iter(self.is_mislabelled().then_some(Doubt::LengthsOff));
-        doubts.extend(self.closed_loop().iter().flat_map(ClosedLoop::doubts));
-        // The lengths of a raw result were counted, so there is no label that they could be off.
-        doubts.retain(|doubt| self.raw_file.is_none() || *doubt != Doubt::LengthsOff);
-        doubts
-    }
-
-    /// Whether the client asked for other lengths than the label's.
-    fn is_mislabelled(&self) -> bool {
-        let (Some((isl, osl)), Some(load)) = (self.setup.workload.lengths(), self.audit.load)
-        else {
-            return false;
-        };
-        let differ = |asked: Option<u32>, label: u32| {
-            asked.is_some_and(|asked| lengths_differ(asked.into(), label.into()))
-        };
-        // A quick point is shorter on purpose, and says so.
-        !self.setup.marks.quick && (differ(load.input_len, isl) || differ(load.output_len, osl))
-    }
-
-    /// Its figures for the checks of a closed loop, unless its client has made better ones.
-    fn closed_loop(&self) -> Option<ClosedLoop> {
-        if self.audit.checked || !self.is_usable() || self.rate().is_some() || self.conc == 0 {
-            return None;
-        }
-        let mut figures = ClosedLoop::default();
-        (figures.input_len, figures.output_len) = match self.audit.load {
-            Some(load) => load.input_len.zip(load.output_len)?,
-            None if self.setup.marks.quick => return None,
-            None => self.setup.workload.lengths()?,
-        };
-        if figures.input_len == 0 {
-            return None;
-        }
-        let mean = |metric: Metric| self.figure(metric.at(Statistic::Mean));
-        figures.concurrency = self.conc;
-        figures.range_ratio = self.audit.load.and_then(|load| load.range_ratio);
-        figures.total_throughput = self.figure(Metric::TOTAL_THROUGHPUT);
-        figures.mean_ttft = mean(Metric::TTFT);
-        figures.p99_ttft = self.figure(Metric::TTFT.at(Statistic::Percentile(99.0)));
-        figures.mean_tpot = mean(Metric::of(&list::TPOT));
-        figures.median_itl = self.figure(Metric::of(&list::ITL));
-        figures.mean_e2el = mean(Metric::LATENCY);
-        figures.median_e2el = self.typical_latency(figures.output_len);
-        Some(figures)
-    }
-
-    /// The time of a request that met no stall. A raw result may be of a dataset in which most
-    /// replies are shorter than their mean `output_len`, so its median alone would be too low.
-    fn typical_latency(&self, output_len: u32) -> Option<f64> {
-        let median = self.latency?;
-        let tpot = self.figure(Metric::of(&list::TPOT));
-        Some(match (&self.raw_file, self.ttft, tpot) {
-            (Some(_), Some(ttft), Some(tpot)) => {
-                median.max(ttft + tpot * f64::from(output_len.saturating_sub(1)))
-            }
-            _ => median,
-        })
     }
 }
 

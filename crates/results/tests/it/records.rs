@@ -207,3 +207,29 @@ fn every_parallel_size_reaches_the_record_the_plan_and_the_eval_row() {
     assert_eq!(Pool::new(1, all).sizes(), all);
     assert_eq!(Worker::with_sizes(1, all).sizes(), all);
 }
+
+#[test]
+fn each_broken_identity_of_a_record_is_named() {
+    let doubts = |changes: serde_json::Value| {
+        // Ten requests at a time, each with 900 tokens in and out, and each taking ten seconds.
+        let mut row = json!({
+            "hw": "b200", "tp": 1, "conc": 10, "isl": 1000, "osl": 1000, "tput_per_gpu": 1800,
+            "mean_ttft": 1, "p99_ttft": 2, "mean_tpot": 0.01, "median_itl": 0.01,
+            "mean_e2el": 10, "median_e2el": 10,
+        });
+        for (key, value) in changes.as_object().unwrap() {
+            row[key] = value.clone();
+        }
+        Record::from_json(row).unwrap().point().audit.doubts.clone()
+    };
+    assert_eq!(doubts(json!({})), []);
+    let unknown = json!({"conc": 20, "mean_e2el": null, "median_e2el": null, "median_itl": null});
+    assert_eq!(doubts(unknown), []);
+    assert_eq!(doubts(json!({"conc": 20})), [Doubt::UnderLoaded]);
+    assert_eq!(doubts(json!({"conc": 5})), [Doubt::Inconsistent]);
+    assert_eq!(doubts(json!({"median_e2el": 7})), [Doubt::Uneven]);
+    let stalled = json!({"median_e2el": 7, "p99_ttft": 30});
+    assert_eq!(doubts(stalled), [Doubt::Stalled]);
+    assert_eq!(doubts(json!({"osl": 2000})), [Doubt::LengthsOff]);
+    assert_eq!(doubts(json!({"median_itl": 1e-5})), [Doubt::Buffered]);
+}
