@@ -10,8 +10,6 @@ use crate::{Doubt, Noise};
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Audit {
-    /// The client and its version.
-    pub measured_by: Option<String>,
     /// What it was asked to send.
     pub load: Option<Load>,
     /// The spread within the run.
@@ -77,7 +75,6 @@ impl Audit {
             (Doubt::ClientBound, json["client_bound"] == true),
         ];
         let mut audit = Self {
-            measured_by: text(&json["measured_by"]),
             load: json.get("load").map(|load| Load {
                 request_rate: load["request_rate"].positive(),
                 input_len: load["input_len"].count(),

@@ -8,10 +8,11 @@ pub(crate) type Object = Map<String, Value>;
 /// other top-level number for a metric.
 pub(crate) const OURS: &str = "infersweep";
 
-/// Appends the fields of `more`, which is an object.
-pub(crate) fn extend(object: &mut Object, more: Value) {
-    if let Value::Object(more) = more {
-        object.extend(more);
+/// The fields of an object. Anything else has none.
+pub(crate) fn object(json: Value) -> Object {
+    match json {
+        Value::Object(fields) => fields,
+        _ => Object::new(),
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use infersweep_config_model::Variables;
 use infersweep_measurement::{Figures, Measurement};
 use infersweep_source::Loose;
 use serde_json::Value;
@@ -10,7 +11,6 @@ use serde_json::Value;
 use crate::agentic::{REQUESTS_FILE, Replay};
 use crate::power::{Package, Power, Window};
 use crate::record::fixed;
-use crate::setup::Variables;
 use crate::{Error, EvalRow, Layout, Record, Result, Setup, collect_evals, files, record};
 
 /// What [`process`] wrote.

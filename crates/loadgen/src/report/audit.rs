@@ -11,7 +11,7 @@ use super::expected::Expected;
 use super::identities::{self, Broken};
 use super::in_flight::Concurrency;
 use super::tokens::Tokens;
-use crate::{CLIENT, Ending, Sample, Samples};
+use crate::{Ending, Sample, Samples};
 
 /// The self-audit of a run. It serializes to fields that `docs/metrics.md` defines.
 #[derive(Clone, Debug, Serialize)]
@@ -115,7 +115,6 @@ impl Audit {
     pub fn summary(&self, samples: &Samples, rejected: bool) -> measurement::Audit {
         let partial = samples.ending != Ending::Complete;
         let mut summary = measurement::Audit::default();
-        summary.measured_by = Some(CLIENT.to_owned());
         summary.warnings.clone_from(&self.warnings);
         summary.add_doubts((rejected && !partial).then_some(Doubt::Failed));
         summary.checked = true;

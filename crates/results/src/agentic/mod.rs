@@ -17,7 +17,7 @@ pub use capacity::kv_cache_tokens;
 pub use request::Request;
 pub use server::ServerMetrics;
 
-use crate::fields::{OURS, Object, extend, rounded};
+use crate::fields::{OURS, Object, object, rounded};
 use crate::power::{self, NodeSamples};
 use crate::{Error, Record, Result, Setup, files, record};
 use metrics::Profile;
@@ -51,14 +51,14 @@ impl Replay {
             optional("profile_export_aiperf.json").map(|path| files::json::<Value>(&path));
         let summary = summary.transpose()?.unwrap_or_default();
         let server = optional("server_metrics_export.json").map(|path| files::json(&path));
-        let object = |value: &Value| value.is_object().then(|| value.clone());
+        let if_object = |value: &Value| value.is_object().then(|| value.clone());
         Ok(Self {
             requests: files::json_lines(&dir.join(REQUESTS_FILE))?,
             theoretical_cache_hit_rate: hit_rate(&summary["theoretical_prefix_cache_hit"]),
             server_metrics: server.transpose()?.unwrap_or_default(),
             kv_cache_tokens: None,
-            audit: object(&summary[OURS]),
-            dataset: object(&summary["metadata"]["dataset"]),
+            audit: if_object(&summary[OURS]),
+            dataset: if_object(&summary["metadata"]["dataset"]),
             marks: crate::Marks::of_file(&summary),
         })
     }
@@ -73,7 +73,7 @@ impl Replay {
     }
 
     pub(crate) fn fields(&self, setup: &Setup, conc: u32) -> Result<Object> {
-        if setup.workload.lengths().is_some() {
+        if !setup.workload.is_agentic() {
             return Err(Error::Unusable(
                 "a replay needs an agentic job, not a fixed-length one".into(),
             ));
@@ -99,12 +99,10 @@ impl Replay {
             figures["warnings"] = json!(["server_metrics_export.json missing or empty"]);
         }
         let mut fields = setup.record_fields(conc);
-        fields.extend(
-            self.dataset
-                .iter()
-                .map(|dataset| ("dataset".into(), dataset.clone())),
-        );
-        extend(&mut fields, figures);
+        if let Some(dataset) = &self.dataset {
+            fields.insert("dataset".into(), dataset.clone());
+        }
+        fields.extend(object(figures));
         Ok(fields)
     }
 }

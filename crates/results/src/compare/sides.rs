@@ -75,11 +75,7 @@ pub(super) fn sides<'a>(reports: [&'a Report; 2], across: &Across) -> [Side<'a>;
             };
             let key = PointKey {
                 layout: across.keeps_topology().then_some(&setup.layout),
-                replay: setup
-                    .workload
-                    .lengths()
-                    .is_none()
-                    .then_some(&setup.workload),
+                replay: setup.workload.is_agentic().then_some(&setup.workload),
                 params: across.other_params(&setup.params),
                 conc: point.conc,
                 rate: point

@@ -15,17 +15,12 @@ use crate::{Error, Result, files};
 pub fn collect_evals(dir: &Path) -> Result<Vec<EvalRow>> {
     let mut rows = Vec::new();
     for folder in [dir.to_owned()].into_iter().chain(files::list(dir)?) {
-        rows.extend(labelled_by_file(&folder)?);
+        let meta = folder.join(Meta::FILE);
+        if meta.is_file() {
+            rows.extend(rows_in(&folder, &files::json(&meta)?)?);
+        }
     }
     Ok(rows)
-}
-
-fn labelled_by_file(folder: &Path) -> Result<Vec<EvalRow>> {
-    let meta = folder.join(Meta::FILE);
-    match meta.is_file() {
-        true => rows_in(folder, &files::json(&meta)?),
-        false => Ok(Vec::new()),
-    }
 }
 
 fn rows_in(folder: &Path, meta: &Value) -> Result<Vec<EvalRow>> {

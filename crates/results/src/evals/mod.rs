@@ -116,10 +116,7 @@ impl EvalOrigin {
 impl EvalRow {
     /// Reads an `agg_eval_all.json` of any version.
     pub fn read_all(path: &Path) -> Result<Vec<Self>> {
-        Self::all_in(path, &files::json(path)?)
-    }
-
-    pub(crate) fn all_in(path: &Path, json: &Value) -> Result<Vec<Self>> {
+        let json: Value = files::json(path)?;
         let rows = json
             .as_array()
             .filter(|rows| rows.iter().all(|row| row["task"].is_string()));
@@ -233,10 +230,9 @@ impl EvalRow {
 
     /// The config's key, or for InferenceX's own files one made of the labels.
     pub fn name(&self) -> String {
-        self.origin.config.clone().unwrap_or_else(|| self.labels())
-    }
-
-    fn labels(&self) -> String {
+        if let Some(config) = &self.origin.config {
+            return config.clone();
+        }
         let model = match self.model_prefix.as_str() {
             "unknown" => &self.model,
             prefix => prefix,

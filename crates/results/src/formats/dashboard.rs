@@ -3,7 +3,7 @@
 use infersweep_source::Loose;
 use serde_json::{Value, json};
 
-use crate::fields::extend;
+use crate::fields::object;
 
 /// Gives a row of the API the fields of a record or an eval row. Any other row stays as it is.
 pub(crate) fn flatten(row: &mut Value) {
@@ -29,8 +29,8 @@ pub(crate) fn flatten(row: &mut Value) {
     }
     let metrics = row["metrics"].take();
     if let Value::Object(fields) = row {
-        extend(fields, labels);
-        extend(fields, metrics);
+        fields.extend(object(labels));
+        fields.extend(object(metrics));
     }
 }
 

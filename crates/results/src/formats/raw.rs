@@ -55,7 +55,7 @@ pub(crate) fn point(raw: Value, file: &Path) -> Result<Point, String> {
     // Earlier clients wrote this key with a colon.
     let goodput = raw.get("request_goodput").or(raw.get("request_goodput:"));
     row["request_goodput"] = json!(goodput);
-    Point::of_row(&row, Some(file))
+    Point::of_record(&row, Some(file))
 }
 
 /// Users add labels with `--label` and `--metadata`. `backend` is left out: it names a protocol.

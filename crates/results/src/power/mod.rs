@@ -22,7 +22,7 @@ pub(crate) use dcgm::Package;
 pub use sampler::PowerSampler;
 pub(crate) use window::Window;
 
-use crate::fields::{Object, extend, rounded};
+use crate::fields::{Object, object, rounded};
 use crate::{Layout, Result, Role, files};
 use reasons::Reasons;
 use sampler::unix_now;
@@ -80,12 +80,9 @@ impl Power {
             reasons.add("non_finite_power_metric");
             metrics.clear();
         }
-        let mut fields = Object::new();
-        extend(
-            &mut fields,
-            json!({"benchmark_window": window.span, "integration_method": METHOD}),
-        );
-        extend(&mut fields, evidence);
+        let mut fields =
+            object(json!({"benchmark_window": window.span, "integration_method": METHOD}));
+        fields.extend(object(evidence));
         Self {
             reasons,
             metrics,
@@ -144,13 +141,11 @@ impl Power {
 
     /// Writes the validation file for the raw result named `result`.
     pub(crate) fn write(&self, path: &Path, result: &str) -> Result<()> {
-        let mut fields = Object::new();
-        let verdict = json!({
+        let mut fields = object(json!({
             "schema_version": 1, "power_valid": self.reasons.is_empty(),
             "reasons": *self.reasons, "benchmark_result": result,
-        });
-        extend(&mut fields, verdict);
-        extend(&mut fields, self.evidence.clone());
+        }));
+        fields.extend(object(self.evidence.clone()));
         let metrics = self
             .metrics
             .iter()
@@ -162,12 +157,7 @@ impl Power {
 
 /// The power fields of a record without a figure.
 pub(crate) fn unmeasured() -> Object {
-    [
-        ("power_metric_schema_version".into(), json!(2)),
-        ("power_valid".into(), json!(0)),
-    ]
-    .into_iter()
-    .collect()
+    object(json!({"power_metric_schema_version": 2, "power_valid": 0}))
 }
 
 /// From the samplers of a run, which may still be writing.

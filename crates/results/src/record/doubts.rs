@@ -13,9 +13,9 @@ const MOST_EXPLAINED: f64 = 1.25;
 impl Point {
     /// What the record shows besides the client's own audit.
     pub(super) fn doubts_of_record(&self, row: &Value) -> Vec<Doubt> {
-        let limit = match self.setup.workload.lengths() {
-            Some(_) => FailureLimit::FIXED_LENGTH,
-            None => FailureLimit::REPLAY,
+        let limit = match self.setup.workload.is_agentic() {
+            true => FailureLimit::REPLAY,
+            false => FailureLimit::FIXED_LENGTH,
         };
         let too_many =
             |it: Requests| limit.is_passed(it.failed, it.failed.saturating_add(it.completed));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::row::{Record, ours};
 use crate::agentic::Replay;
-use crate::fields::Object;
+use crate::fields::{Object, object};
 use crate::power::{self, NodeSamples, Window};
 use crate::{Error, Result, Setup};
 
@@ -109,23 +109,15 @@ pub(crate) fn fixed_fields(setup: &Setup, conc: u32, totals: &Totals) -> Result<
 }
 
 /// InferenceX's record says neither how many requests it rests on, nor what all GPUs did together.
-pub(crate) fn totals_for_our_key(totals: &Totals) -> impl Iterator<Item = (String, Value)> {
+pub(crate) fn totals_for_our_key(totals: &Totals) -> Object {
     let counts = totals.completed.zip(totals.failed);
-    let counts =
-        counts.map(|(completed, failed)| json!({"completed": completed, "failed": failed}));
-    [
-        ("request_counts", counts),
-        (
-            "request_throughput",
-            totals.request_throughput.map(Value::from),
-        ),
-        (
-            "total_token_throughput",
-            Some(totals.total_throughput.into()),
-        ),
-    ]
-    .into_iter()
-    .filter_map(|(key, value)| Some((key.to_owned(), value?)))
+    let mut fields = object(json!({
+        "request_counts": counts.map(|(completed, failed)| json!({"completed": completed, "failed": failed})),
+        "request_throughput": totals.request_throughput,
+        "total_token_throughput": totals.total_throughput,
+    }));
+    fields.retain(|_, value| !value.is_null());
+    fields
 }
 
 fn window(totals: &Totals) -> Window {

@@ -167,13 +167,9 @@ impl Point {
         Some(self.setup.layout.gpus()).filter(|gpus| *gpus > 0)
     }
 
-    pub(crate) fn of_record(row: &Value) -> Result<Self, String> {
-        Self::of_row(row, None)
-    }
-
     /// `raw_file` is the client's raw result, if `row` was made of one.
     #[allow(deprecated, reason = "the released field is kept in step")]
-    pub(crate) fn of_row(row: &Value, raw_file: Option<&Path>) -> Result<Self, String> {
+    pub(crate) fn of_record(row: &Value, raw_file: Option<&Path>) -> Result<Self, String> {
         let (audit, setup) = (Audit::from_json(&row[OURS]), Setup::of_record(row)?);
         let figures = Figures::of_record(row);
         let figure = |quantity| figures.get(Metric::of(quantity));

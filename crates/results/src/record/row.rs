@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::point::Point;
-use crate::fields::{OURS, Object, extend};
+use crate::fields::{OURS, Object, object};
 use crate::power::Power;
 use crate::{Error, Layout, Provenance, Result, Setup, files};
 
@@ -24,7 +24,7 @@ pub struct Record {
 impl Record {
     /// Reads a row of any version of InferenceX or infersweep.
     pub fn from_json(json: Value) -> Result<Self> {
-        let point = Point::of_record(&json).map_err(Error::Unusable)?;
+        let point = Point::of_record(&json, None).map_err(Error::Unusable)?;
         Ok(Self {
             json,
             point,
@@ -34,7 +34,7 @@ impl Record {
 
     /// Reads a file with one record.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_json(files::json(path)?).map_err(|error| not_a_record(path, "", &error))
+        Self::in_file(path, "", files::json(path)?)
     }
 
     /// Reads an `agg_bmk.json`, or a file with one record.
@@ -44,15 +44,16 @@ impl Record {
 
     pub(crate) fn all_in(path: &Path, json: Value) -> Result<Vec<Self>> {
         let Value::Array(rows) = json else {
-            return Ok(vec![
-                Self::from_json(json).map_err(|error| not_a_record(path, "", &error))?,
-            ]);
+            return Ok(vec![Self::in_file(path, "", json)?]);
         };
-        let read = |(row, number): (Value, u64)| {
-            Self::from_json(row)
-                .map_err(|error| not_a_record(path, &format!("row {number}: "), &error))
-        };
+        let read =
+            |(row, number): (Value, u64)| Self::in_file(path, &format!("row {number}: "), row);
         rows.into_iter().zip(1..).map(read).collect()
+    }
+
+    fn in_file(path: &Path, place: &str, json: Value) -> Result<Self> {
+        let problem = |error| Error::content(path, format!("{place}not a result record: {error}"));
+        Self::from_json(json).map_err(problem)
     }
 
     /// Writes `agg_<stem>.json` into `dir` and returns its path. Where power was sampled,
@@ -142,24 +143,12 @@ impl Record {
 
 /// What goes under our key: the client's audit, and in a run what only the run knows.
 pub(crate) fn ours(audit: &Value, run: Option<(&Setup, &str)>) -> Object {
-    let mut ours = Object::new();
-    extend(&mut ours, summary(audit));
+    let mut ours = object(summary(audit));
     if let Some((setup, client)) = run {
-        ours.extend(
-            setup
-                .config
-                .iter()
-                .map(|config| ("config".into(), json!(config))),
-        );
-        if !setup.params.is_empty() {
-            ours.insert("params".into(), json!(setup.params));
-        }
+        ours.extend(setup.our_fields());
         ours.entry("measured_by").or_insert(client.into());
         if let Layout::Single(pool) = &setup.layout {
-            extend(
-                &mut ours,
-                json!({"gpus": pool.gpus, "workers": pool.workers}),
-            );
+            ours.extend(object(json!({"gpus": pool.gpus, "workers": pool.workers})));
         }
     }
     ours
@@ -177,10 +166,6 @@ fn summary(audit: &Value) -> Value {
     let kept = fields.iter().filter(|(_, value)| short(value));
     kept.map(|(key, value)| (key.clone(), summary(value)))
         .collect()
-}
-
-fn not_a_record(path: &Path, place: &str, error: &Error) -> Error {
-    Error::content(path, format!("{place}not a result record: {error}"))
 }
 
 impl Serialize for Record {

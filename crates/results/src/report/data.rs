@@ -9,7 +9,7 @@ use super::best::{Answer, Candidate};
 use super::latest::Numbered;
 use super::results::Report;
 use super::sections::{Section, Series};
-use crate::fields::{Object, extend};
+use crate::fields::{Object, object};
 use crate::record::spread;
 use crate::setup::with_params;
 use crate::{Metric, Point};
@@ -56,7 +56,7 @@ impl Report {
             let words = json!({
                 "evidence": diagnosis.map(|it| &it.evidence), "advice": diagnosis.map(|it| &it.advice),
             });
-            extend(&mut columns, words);
+            columns.extend(object(words));
             columns.into()
         });
         put_list(&mut out, "points", points);
@@ -82,7 +82,7 @@ impl Report {
                 civil if civil == civil.start_of_day() => civil.date().to_string(),
                 _ => date.to_string(),
             });
-        let labels = json!({
+        let mut columns = object(json!({
             "config": row.series.config, "model": setup.model, "hardware": setup.hardware,
             "framework": setup.framework, "precision": setup.precision,
             "spec_decoding": setup.spec_decoding, "image": setup.image,
@@ -90,32 +90,28 @@ impl Report {
             "topology": setup.topology(), "gpus": point.gpus(),
             "conc": Some(point.conc).filter(|conc| *conc > 0), "request_rate": point.rate(),
             "params": setup.params, "simulated": setup.marks.simulated, "quick": setup.marks.quick,
-        });
-        let standing = json!({
+        }));
+        let of_its_run = json!({
             "on_frontier": row.on_frontier, "doubts": point.doubt_ids(), "client": point.client,
             "date": date, "reused_from": provenance.reused.as_ref().map(|it| it.run.to_string_lossy()),
             "repeat": provenance.repeat, "engine_version": provenance.engine_version,
             "latest": row.is_latest, "spread": row.spread,
             "bottleneck": point.diagnosis().map(|it| it.bottleneck.id()),
         });
-        let mut columns = Object::new();
-        extend(&mut columns, labels);
         let limited = self.slo.limits.iter().map(|limit| limit.metric);
         for metric in Metric::with_tails().chain(limited) {
             columns.insert(metric.to_string(), json!(self.prices.figure(point, metric)));
         }
-        extend(&mut columns, standing);
+        columns.extend(object(of_its_run));
         columns
     }
 
     fn best_item(&self, section: &Section) -> Value {
         let (isl, osl) = section.lengths.unzip();
-        let mut item = Object::new();
-        let load = json!({
+        let mut item = object(json!({
             "model": section.model, "isl": isl, "osl": osl,
             "simulated": section.marks.simulated, "quick": section.marks.quick, "point": null,
-        });
-        extend(&mut item, load);
+        }));
         match self.answer(section) {
             Answer::Best {
                 best,
@@ -123,7 +119,7 @@ impl Report {
                 cheaper_at_rate,
                 close_second,
             } => {
-                extend(&mut item, self.with_fleet(best));
+                item.extend(object(self.with_fleet(best)));
                 item.insert("by".into(), basis.to_string().into());
                 item.extend(
                     cheaper_at_rate.map(|it| ("cheaper_at_rate".into(), self.with_fleet(it))),
@@ -135,10 +131,7 @@ impl Report {
                     json!({"metric": limit.metric.to_string(), "limit": limit.value, "value": value})
                 });
                 let misses: Value = misses.collect();
-                extend(
-                    &mut item,
-                    json!({"nearest": nearest.index, "misses": misses}),
-                );
+                item.extend(object(json!({"nearest": nearest.index, "misses": misses})));
             }
             Answer::Unrecorded(metric) => {
                 item.insert("unrecorded".into(), metric.to_string().into());

@@ -158,7 +158,7 @@ impl Rows {
             self.evals.push(EvalRow::of_fields(&json));
             return Ok(());
         }
-        let point = Point::of_record(&json).map_err(|problem| match json.get("isl") {
+        let point = Point::of_record(&json, None).map_err(|problem| match json.get("isl") {
             None if problem.contains("`isl`") => {
                 "the record has no `isl`: add it and `osl`, or name the file as in agg_MODEL_8k1k.json".into()
             }

@@ -30,7 +30,7 @@ impl<'a> Identity<'a> {
         let workload = &point.setup.workload;
         Self {
             layout: &point.setup.layout,
-            replay: workload.lengths().is_none().then_some(workload),
+            replay: workload.is_agentic().then_some(workload),
             conc: point.conc,
             rate_bits: point.rate().map(f64::to_bits),
         }

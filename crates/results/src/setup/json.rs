@@ -7,22 +7,20 @@ use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 use super::{Component, Layout, Marks, Pool, Setup, Workload};
-use crate::fields::{OURS, Object, extend};
+use crate::fields::{OURS, Object, object};
 
 const AGENTIC: &str = "agentic-coding";
 
 impl Setup {
     /// The fields of a record that say what was measured.
     pub(crate) fn record_fields(&self, conc: u32) -> Object {
-        let mut fields = Object::new();
-        let labels = json!({
+        let mut fields = object(json!({
             "hw": self.hardware, "conc": conc, "image": self.image, "model": self.model,
             "infmax_model_prefix": self.model_prefix, "framework": self.framework,
             "precision": self.precision, "spec_decoding": self.spec_decoding,
             "disagg": self.disagg, "recipe_fingerprint": self.recipe_fingerprint,
-        });
-        extend(&mut fields, labels);
-        extend(&mut fields, json!(self.marks));
+        }));
+        fields.extend(object(json!(self.marks)));
         let workload = match &self.workload {
             Workload::Fixed { isl, osl } => json!({"isl": isl, "osl": osl}),
             Workload::Agentic {
@@ -34,21 +32,14 @@ impl Setup {
                 "kv_offload_backend": kv_offload_backend, "allocated_cpu_dram_gb": cpu_dram_gb,
             }),
         };
-        extend(&mut fields, workload);
-        fields.extend(
-            self.router
-                .iter()
-                .map(|router| ("router".into(), json!(router))),
-        );
-        fields.extend(
-            self.kv_p2p_transfer
-                .iter()
-                .map(|how| ("kv_p2p_transfer".into(), json!(how))),
-        );
-        fields.insert(
-            "is_multinode".into(),
-            json!(matches!(self.layout, Layout::Multi { .. })),
-        );
+        fields.extend(object(workload));
+        if let Some(router) = &self.router {
+            fields.insert("router".into(), json!(router));
+        }
+        if let Some(how) = &self.kv_p2p_transfer {
+            fields.insert("kv_p2p_transfer".into(), json!(how));
+        }
+        fields.insert("is_multinode".into(), json!(self.layout.is_multinode()));
         let quoted = |flag: bool| json!(flag.to_string());
         let put_sizes = |fields: &mut Object, prefix: &str, sizes: Sizes| {
             fields.extend(sizes.fields(prefix));
@@ -57,23 +48,21 @@ impl Setup {
         match &self.layout {
             Layout::Single(pool) => put_sizes(&mut fields, "", pool.sizes()),
             Layout::Multi { prefill, decode } => {
-                if self.workload.lengths().is_none() {
+                if self.workload.is_agentic() {
                     let (p, d) = (prefill.sizes(), decode.sizes());
                     let both = json!({
                         "tp": p.tp.saturating_add(d.tp), "ep": p.ep.max(d.ep),
                         "dp_attention": quoted(p.dp_attention || d.dp_attention),
                     });
-                    extend(&mut fields, both);
+                    fields.extend(object(both));
                 }
                 for (role, pool) in [("prefill", prefill), ("decode", decode)] {
                     put_sizes(&mut fields, &format!("{role}_"), pool.sizes());
                     fields.insert(format!("{role}_num_workers"), json!(pool.workers));
                     fields.insert(format!("num_{role}_gpu"), json!(pool.gpus));
-                    fields.extend(
-                        pool.hardware
-                            .iter()
-                            .map(|hw| (format!("{role}_hw"), json!(hw))),
-                    );
+                    if let Some(hardware) = &pool.hardware {
+                        fields.insert(format!("{role}_hw"), json!(hardware));
+                    }
                 }
             }
         }
@@ -86,14 +75,12 @@ impl Setup {
             Layout::Single(pool) => (pool, pool),
             Layout::Multi { prefill, decode } => (prefill, decode),
         };
-        let mut fields = Object::new();
-        let labels = json!({
-            "is_multinode": matches!(self.layout, Layout::Multi { .. }),
+        let mut fields = object(json!({
+            "is_multinode": self.layout.is_multinode(),
             "framework": self.framework, "precision": self.precision,
             "spec_decoding": self.spec_decoding, "recipe_fingerprint": self.recipe_fingerprint,
             "conc": conc,
-        });
-        extend(&mut fields, labels);
+        }));
         fields.extend(prefill.sizes().fields(""));
         for (role, pool) in [("prefill_", prefill), ("decode_", decode)] {
             fields.extend(pool.sizes().fields(role));
@@ -104,17 +91,25 @@ impl Setup {
             "model": self.model, "infmax_model_prefix": self.model_prefix, "hw": self.hardware,
             "isl": isl.to_string(), "osl": osl.to_string(),
         });
-        extend(&mut fields, labels);
-        extend(&mut fields, json!(self.marks));
-        fields.extend(
-            self.config
-                .iter()
-                .map(|config| (OURS.into(), json!({"config": config}))),
-        );
-        if !self.params.is_empty() {
-            fields.entry(OURS).or_insert(json!({}))["params"] = json!(self.params);
+        fields.extend(object(labels));
+        fields.extend(object(json!(self.marks)));
+        let ours = self.our_fields();
+        if !ours.is_empty() {
+            fields.insert(OURS.into(), ours.into());
         }
         fields
+    }
+
+    /// Its labels that InferenceX has no field for.
+    pub(crate) fn our_fields(&self) -> Object {
+        let mut ours = Object::new();
+        if let Some(config) = &self.config {
+            ours.insert("config".into(), json!(config));
+        }
+        if !self.params.is_empty() {
+            ours.insert("params".into(), json!(self.params));
+        }
+        ours
     }
 
     /// Reads a record of any version, or names the field that it lacks.

@@ -122,6 +122,10 @@ impl Layout {
         Self::Multi { prefill, decode }
     }
 
+    pub(crate) fn is_multinode(&self) -> bool {
+        matches!(self, Self::Multi { .. })
+    }
+
     /// The roles that have GPUs.
     pub fn pools(&self) -> impl Iterator<Item = &Pool> {
         let pools = match self {

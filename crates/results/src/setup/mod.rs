@@ -14,7 +14,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::table::plural;
 
-pub(crate) use infersweep_config_model::Variables;
 pub use job::{Deployed, Used};
 pub(crate) use json::{params_of, sizes_of};
 pub use layout::{Layout, Parallelism, Pool};
@@ -91,6 +90,10 @@ impl Workload {
             Self::Fixed { isl, osl } => Some((isl, osl)),
             Self::Agentic { .. } => None,
         }
+    }
+
+    pub(crate) fn is_agentic(&self) -> bool {
+        matches!(self, Self::Agentic { .. })
     }
 }
 
