@@ -37,6 +37,7 @@ mod fields;
 mod files;
 mod formats;
 mod frontier;
+mod group;
 mod metric;
 mod power;
 mod prices;

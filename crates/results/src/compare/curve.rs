@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
 use infersweep_measurement::{Doubt, Load};
 
 use super::change::{self, Change, Sample, Samples};
 use super::sides::{Curve, Measured};
+use crate::group::group_by;
 use crate::record::{BETWEEN_RUNS, spread};
 use crate::{Frontier, Metric, Setup};
 
@@ -178,10 +178,7 @@ impl CurveChange {
             between_runs,
         };
 
-        let mut topologies = IndexMap::<_, Vec<_>>::new();
-        for pair in &trusted {
-            topologies.entry(&pair.topology).or_default().push(*pair);
-        }
+        let topologies = group_by(trusted.iter().copied(), |pair| &pair.topology);
         let mut groups = Vec::from_iter(yardstick.group(None, &trusted));
         if topologies.len() > 1 {
             let each = topologies.into_iter();

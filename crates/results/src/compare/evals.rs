@@ -10,6 +10,7 @@ use serde_json::Value;
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal};
 
 use super::across::Across;
+use crate::group::group_by;
 use crate::{JudgedEval, files};
 
 const SIGNIFICANCE: f64 = 0.05;
@@ -131,8 +132,8 @@ fn by_deployment<'a>(
     evals: &'a [JudgedEval],
     across: &Across,
 ) -> IndexMap<impl std::hash::Hash + Eq + use<>, Vec<&'a JudgedEval>> {
-    let mut groups = IndexMap::<_, Vec<_>>::new();
-    for eval @ JudgedEval { row, .. } in evals {
+    group_by(evals, |eval| {
+        let row = &eval.row;
         let labels = [
             ("model", &row.model_prefix),
             ("gpu", &row.hw),
@@ -141,7 +142,7 @@ fn by_deployment<'a>(
             ("spec_decoding", &row.spec_decoding),
         ];
         let is_stated = |value: &str| !["none", "unknown"].contains(&value);
-        let key = (
+        (
             labels.map(|(label, value)| {
                 (!across.has(label) && is_stated(value)).then(|| value.clone())
             }),
@@ -154,10 +155,8 @@ fn by_deployment<'a>(
             row.n_eff,
             row.marks,
             across.other_params(&row.origin.params),
-        );
-        groups.entry(key).or_default().push(eval);
-    }
-    groups
+        )
+    })
 }
 
 fn headline(eval: &JudgedEval) -> Option<(f64, Option<f64>)> {

@@ -10,6 +10,7 @@ use super::latest::{Identity, Numbered};
 use super::sections::Series;
 use super::steps::{LEAST_STEP, stretches};
 use crate::Point;
+use crate::group::group_by;
 use crate::record::median;
 use crate::setup::with_params;
 
@@ -234,13 +235,7 @@ impl<'a> Series<'a> {
 
 /// Those of the whole config, then those that only one topology has.
 fn steps(tracks: &[&Track]) -> Vec<Step> {
-    let mut topologies = IndexMap::<_, Vec<_>>::new();
-    for track in tracks {
-        topologies
-            .entry(track.topology.as_str())
-            .or_default()
-            .push(*track);
-    }
+    let topologies = group_by(tracks.iter().copied(), |track| track.topology.as_str());
     let mut steps = Vec::<Step>::new();
     let each = topologies.values().filter(|_| topologies.len() > 1);
     for group in [tracks].into_iter().chain(each.map(Vec::as_slice)) {

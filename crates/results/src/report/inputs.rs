@@ -17,7 +17,7 @@ use crate::{
 
 const AIPERF_SUMMARY: &str = "profile_export_aiperf.json";
 
-/// What one input holds. Records are dropped as they are read, since a point is much smaller.
+/// What one input or one of its files holds. Records are dropped as they are read, since a point is much smaller.
 #[derive(Default)]
 struct Found {
     points: Points,
@@ -129,19 +129,11 @@ pub fn collect_run(run_dir: &Path, plan: &Plan) -> Result<Report> {
     Ok(report)
 }
 
-/// What the rows of one file come to.
-#[derive(Default)]
-struct Rows {
-    points: Points,
-    evals: Vec<EvalRow>,
-    problems: Vec<String>,
-}
-
-impl Rows {
-    fn add(&mut self, json: Result<Value, String>, file: &Path) {
-        let number = self.points.len() + self.evals.len() + self.problems.len() + 1;
+impl Found {
+    fn add_row(&mut self, json: Result<Value, String>, file: &Path) {
+        let number = self.points.len() + self.evals.len() + self.skipped.len() + 1;
         if let Err(problem) = json.and_then(|json| self.add_result(json, file)) {
-            self.problems.push(format!("row {number}: {problem}"));
+            self.skipped.push(format!("row {number}: {problem}"));
         }
     }
 
@@ -167,9 +159,7 @@ impl Rows {
         self.points.push(point);
         Ok(())
     }
-}
 
-impl Found {
     fn of(records: Vec<Record>, evals: Vec<EvalRow>) -> Self {
         let mut found = Self {
             evals,
@@ -183,8 +173,8 @@ impl Found {
 
     /// A bad row is skipped, unless the file has no other.
     fn read_file(&mut self, path: &Path) -> Result<()> {
-        let rows = files::rows(path, |rows: &mut Rows, json| rows.add(json, path))?;
-        for problem in rows.problems {
+        let rows = files::rows(path, |rows: &mut Self, json| rows.add_row(json, path))?;
+        for problem in rows.skipped {
             let error = Error::content(path, problem);
             if rows.points.is_empty() && rows.evals.is_empty() {
                 return Err(error);

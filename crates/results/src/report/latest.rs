@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
 use jiff::civil::Date;
 
+use crate::group::group_by;
 use crate::{Layout, Point, Workload};
 
 /// A point, with its place in the report and the number of the input that it came from.
@@ -88,8 +88,8 @@ impl Latest<'_> {
     }
 }
 
-/// The last result for each point of a curve.
-pub(super) struct Standing<'a> {
+#[derive(Default)]
+pub(super) struct LastResults<'a> {
     pub current: Vec<Latest<'a>>,
     /// Most of the others of their run were measured again without them, after a change.
     pub outdated: Vec<&'a Point>,
@@ -103,17 +103,14 @@ fn is_unchanged(old: &Point, new: &Point) -> bool {
         && old.provenance.engine_version == new.provenance.engine_version
 }
 
-pub(super) fn latest<'a>(points: &[Numbered<'a>], order: Order) -> Standing<'a> {
+/// The last result for each point of a curve.
+pub(super) fn latest<'a>(points: &[Numbered<'a>], order: Order) -> LastResults<'a> {
     let mut points = points.to_vec();
     points.sort_by_key(|it| {
         let date = it.point.provenance.date.filter(|_| order == Order::ByDate);
         (date, it.input, it.point.run.as_deref())
     });
-    let mut by_identity = IndexMap::<_, Vec<_>>::new();
-    for numbered in points {
-        let identity = Identity::of(numbered.point);
-        by_identity.entry(identity).or_default().push(numbered);
-    }
+    let by_identity = group_by(points, |it| Identity::of(it.point));
     // For each run, its points that were measured again after a change, less those that still stand.
     let mut replaced = HashMap::<_, i64>::new();
     let mut found = Vec::new();
@@ -123,59 +120,53 @@ pub(super) fn latest<'a>(points: &[Numbered<'a>], order: Order) -> Standing<'a> 
         let Some((last, earlier)) = runs.split_last() else {
             continue;
         };
+        let medians: Vec<_> = last.iter().map(|repeats| median(repeats)).collect();
         let is_copy = |old: &Numbered| {
-            last.iter()
-                .any(|new| median(new).point.has_figures_of(old.point))
+            medians
+                .iter()
+                .any(|new| new.point.has_figures_of(old.point))
         };
         let earlier = earlier.iter().flatten().map(|repeats| median(repeats));
         let earlier: Vec<_> = earlier.filter(|old| !is_copy(old)).collect();
         // The new side of a comparison stands alone, whatever changed.
         let is_rerun = |old: &Numbered| {
-            order == Order::ByDate
-                && last
-                    .iter()
-                    .any(|new| is_unchanged(old.point, median(new).point))
+            order == Order::ByDate && medians.iter().any(|new| is_unchanged(old.point, new.point))
         };
         for old in earlier.iter().filter(|old| !is_rerun(old)) {
             *replaced.entry(old.run()).or_default() += 1;
         }
-        for repeats in last {
-            let Numbered { index, point, .. } = median(repeats);
-            let run = median(repeats).run();
-            *replaced.entry(median(repeats).run()).or_default() -= 1;
-            // Which of several recipes an earlier result was of is not known.
-            let before = earlier
-                .iter()
-                .rfind(|old| last.len() == 1 && old.point.is_trusted());
+        // Which of several recipes an earlier result was of is not known.
+        let before = earlier
+            .iter()
+            .rfind(|old| last.len() == 1 && old.point.is_trusted());
+        for (repeats, new) in last.iter().zip(&medians) {
+            *replaced.entry(new.run()).or_default() -= 1;
             let latest = Latest {
-                index,
-                point,
+                index: new.index,
+                point: new.point,
                 repeats: repeats.iter().map(|it| it.point).collect(),
                 before: before.map(|old| old.point),
             };
-            found.push((run, latest));
+            found.push((new.run(), latest));
         }
     }
-    let (current, outdated): (Vec<_>, Vec<_>) =
-        found.into_iter().partition(|(run, _)| replaced[run] <= 0);
-    Standing {
-        current: current.into_iter().map(|(_, latest)| latest).collect(),
-        outdated: outdated
-            .into_iter()
-            .map(|(_, latest)| latest.point)
-            .collect(),
+    let mut results = LastResults::default();
+    for (run, latest) in found {
+        match replaced[&run] > 0 {
+            true => results.outdated.push(latest.point),
+            false => results.current.push(latest),
+        }
     }
+    results
 }
 
 /// The repeats of each recipe that one run measured at one point, by rising throughput. Doubted
 /// results give way to sound ones of their recipe.
 fn recipes<'a>(run: &[Numbered<'a>]) -> Vec<Vec<Numbered<'a>>> {
-    let mut by_recipe = IndexMap::<_, Vec<Numbered>>::new();
-    for numbered in run {
-        let setup = &numbered.point.setup;
-        let recipe = (&setup.recipe_fingerprint, &setup.image);
-        by_recipe.entry(recipe).or_default().push(*numbered);
-    }
+    let by_recipe = group_by(run.iter().copied(), |it| {
+        let setup = &it.point.setup;
+        (&setup.recipe_fingerprint, &setup.image)
+    });
     let mut found = Vec::new();
     for mut repeats in by_recipe.into_values() {
         if repeats.iter().any(|it| it.point.is_trusted()) {

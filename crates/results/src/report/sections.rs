@@ -6,9 +6,10 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::latest::{Identity, Latest, Numbered, Order, Standing, latest};
+use super::latest::{Identity, LastResults, Latest, Numbered, Order, latest};
 use super::prediction::Prediction;
 use super::results::Report;
+use crate::group::group_by;
 use crate::record::Lengths;
 use crate::setup::with_params;
 use crate::table::figure;
@@ -157,8 +158,7 @@ impl Report {
         let files = (self.order == Order::ByDate).then(|| server_names(points));
         let files = files.flatten();
         let axes = params_that_make_curves(points);
-        let mut by_name = IndexMap::<_, Vec<_>>::new();
-        for numbered @ Numbered { point, .. } in points {
+        let by_name = group_by(points.iter().copied(), |Numbered { point, .. }| {
             let config = match files.zip(point.raw_file.as_deref()) {
                 Some((name_of, file)) => format!("{config} ({})", name_of(file)),
                 None => config.to_owned(),
@@ -166,8 +166,8 @@ impl Report {
             let mut params = point.setup.params.clone();
             params.retain(|name, _| axes.contains(name.as_str()));
             let name = with_params(config.clone(), &params);
-            by_name.entry((config, name)).or_default().push(*numbered);
-        }
+            (config, name)
+        });
         let mut curves = Vec::new();
         for ((config, name), all) in by_name {
             let whole = self.curve(config, name, all);
@@ -182,11 +182,7 @@ impl Report {
                 curves.push(whole);
                 continue;
             }
-            let mut by_image = IndexMap::<_, Vec<_>>::new();
-            for numbered in whole.all {
-                let image = &numbered.point.setup.image;
-                by_image.entry(image).or_default().push(numbered);
-            }
+            let by_image = group_by(whole.all, |it| &it.point.setup.image);
             curves.extend(by_image.into_iter().map(|(image, all)| {
                 let [config, name] =
                     [&whole.config, &whole.name].map(|it| format!("{it} ({image})"));
@@ -198,7 +194,7 @@ impl Report {
 
     /// `all` is not empty.
     fn curve<'a>(&self, config: String, name: String, all: Vec<Numbered<'a>>) -> Series<'a> {
-        let Standing {
+        let LastResults {
             current: mut points,
             outdated,
         } = latest(&all, self.order);

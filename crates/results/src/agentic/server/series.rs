@@ -6,6 +6,8 @@ use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::group::group_by;
+
 /// Prometheus series summarized over a replay. It deserializes from aiperf's
 /// `server_metrics_export.json`; the default holds none.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -113,17 +115,10 @@ impl<'a> Metric<'a> {
         &self,
         key: impl Fn(&Series) -> Option<String>,
     ) -> IndexMap<String, Metric<'a>> {
-        let mut parts = IndexMap::new();
-        for series in &self.0 {
-            if let Some(key) = key(series) {
-                parts
-                    .entry(key)
-                    .or_insert_with(|| Metric(Vec::new()))
-                    .0
-                    .push(*series);
-            }
-        }
+        let parts = group_by(self.0.iter().copied(), |series| key(series)).into_iter();
         parts
+            .filter_map(|(key, series)| Some((key?, Metric(series))))
+            .collect()
     }
 
     pub(super) fn totals_by(&self, name: &str) -> IndexMap<String, f64> {
