@@ -100,6 +100,11 @@ impl Slo {
         self.limits.is_empty()
     }
 
+    pub(crate) fn as_typed(&self) -> Vec<String> {
+        let typed = |limit: &Limit| format!("{}={}", limit.metric, limit.value);
+        self.limits.iter().map(typed).collect()
+    }
+
     /// Whether the point has a figure within each limit.
     pub fn is_met_by(&self, point: &Point, prices: &Prices) -> bool {
         self.limits.iter().all(|limit| {
@@ -120,8 +125,7 @@ impl FromIterator<Limit> for Slo {
 /// A list of limits as they are typed: `["p99_ttft=2"]`.
 impl Serialize for Slo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let limits = self.limits.iter();
-        serializer.collect_seq(limits.map(|it| format!("{}={}", it.metric, it.value)))
+        self.as_typed().serialize(serializer)
     }
 }
 

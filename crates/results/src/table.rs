@@ -4,27 +4,26 @@ use std::fmt::Write;
 
 pub(crate) const ABSENT: &str = "–";
 
-/// Text, and for a number the value that it sorts by.
 #[derive(Clone, Default)]
 pub(crate) struct Cell {
     pub text: String,
-    pub number: Option<f64>,
+    is_number: bool,
 }
 
 impl Cell {
     pub fn text(text: impl ToString) -> Self {
         Self {
             text: text.to_string(),
-            number: None,
+            is_number: false,
         }
     }
 
+    pub fn optional(text: Option<impl ToString>) -> Self {
+        text.map(Self::text).unwrap_or_default()
+    }
+
     pub fn count(count: impl Into<u64>) -> Self {
-        let count = count.into() as f64;
-        Self {
-            text: grouped(count),
-            number: Some(count),
-        }
+        Self::shown(Some(count.into() as f64), grouped)
     }
 
     /// An open loop without a limit has none.
@@ -38,7 +37,7 @@ impl Cell {
     pub fn shown(number: Option<f64>, show: impl Fn(f64) -> String) -> Self {
         Self {
             text: number.map_or(ABSENT.into(), show),
-            number,
+            is_number: number.is_some(),
         }
     }
 
@@ -139,7 +138,7 @@ impl Table {
     }
 
     pub fn is_numeric(&self, column: usize) -> bool {
-        self.rows.iter().any(|row| row[column].number.is_some())
+        self.rows.iter().any(|row| row[column].is_number)
     }
 
     fn lines(&self, escape: fn(&str) -> String) -> Vec<Vec<String>> {

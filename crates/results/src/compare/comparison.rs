@@ -25,8 +25,6 @@ pub struct Comparison {
     pub lost_evals: Vec<JudgedEval>,
     /// The new side's jobs and points that failed or did not finish.
     pub new_failures: usize,
-    /// For each curve, what the sides have for the labels that they were compared across.
-    pub(super) across: Vec<[String; 2]>,
 }
 
 impl Comparison {
@@ -46,13 +44,11 @@ impl Comparison {
     fn of(old: &Report, new: &Report, across: &Across) -> Self {
         let [before, after] = sides([old, new], across);
         let (evals, lost_evals) = evals::pair(old.evals(), new.evals(), across);
-        let curves: Vec<_> = (before.iter())
-            .filter_map(|(key, old)| CurveChange::between(old, after.get(key)?))
+        let curves = (before.iter())
+            .filter_map(|(key, old)| CurveChange::between(old, after.get(key)?, across))
             .collect();
-        let values = |it: &CurveChange| [&it.old, &it.new].map(|setup| across.values(setup));
         let unusable = new.points().iter().filter(|point| !point.is_usable());
         Self {
-            across: curves.iter().map(values).collect(),
             curves,
             evals,
             lost_points: only_in(&before, &after),

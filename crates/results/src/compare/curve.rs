@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use infersweep_measurement::{Doubt, Load};
 
+use super::across::Across;
 use super::change::{self, Change, Sample, Samples};
 use super::sides::{Curve, Measured};
 use crate::group::group_by;
@@ -39,6 +40,8 @@ pub struct CurveChange {
     pub(super) groups: Vec<GroupChange>,
     /// Throughput per GPU, or in total where a side's GPUs are unknown.
     pub(super) throughput_metric: Metric,
+    /// What the old and the new side have for the labels that they were compared across.
+    pub(super) across: [String; 2],
 }
 
 /// Several points together.
@@ -149,7 +152,7 @@ fn samples_at<'a>(pairs: &[&'a Pair], place: usize) -> Vec<&'a Samples> {
 }
 
 impl CurveChange {
-    pub(super) fn between<'a>(old: &Curve<'a>, new: &Curve<'a>) -> Option<Self> {
+    pub(super) fn between<'a>(old: &Curve<'a>, new: &Curve<'a>, across: &Across) -> Option<Self> {
         let mut all = old.values().chain(new.values());
         let throughput_metric = Metric::throughput(all.all(|it| it.point.gpus().is_some()));
         let metrics = compared_metrics(throughput_metric);
@@ -186,6 +189,7 @@ impl CurveChange {
         }
         let frontiers = [old, new].map(|curve| frontier(curve, throughput_metric));
         Some(Self {
+            across: [&old_setup, &new_setup].map(|setup| across.values(setup)),
             old: old_setup,
             new: new_setup,
             points: pairs.iter().filter_map(|it| yardstick.point(it)).collect(),
@@ -198,6 +202,18 @@ impl CurveChange {
             throughput_metric,
         })
     }
+
+    /// The change of throughput at each speed of the frontier.
+    pub(super) fn frontier_figures(&self) -> impl Iterator<Item = (f64, FigureChange)> {
+        self.frontier.iter().map(|&(speed, change)| {
+            let figure = FigureChange {
+                metric: self.throughput_metric,
+                change,
+                scatter: 0.0,
+            };
+            (speed, figure)
+        })
+    }
 }
 
 fn pair<'a>(old: &'a Measured<'a>, new: &'a Measured<'a>, metrics: &[Metric]) -> Pair<'a> {
@@ -205,7 +221,7 @@ fn pair<'a>(old: &'a Measured<'a>, new: &'a Measured<'a>, metrics: &[Metric]) ->
         let (old, new) = (old.samples(*metric), new.samples(*metric));
         (!old.is_empty() && !new.is_empty()).then_some(Samples { old, new })
     };
-    let (before, after) = (old.point.deployment(), new.point.deployment());
+    let (before, after) = (old.point.setup.deployment(), new.point.setup.deployment());
     Pair {
         old,
         new,

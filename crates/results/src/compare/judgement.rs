@@ -65,7 +65,7 @@ impl Comparison {
         let topologies = groups().count() - configs;
         let points = self.curves.iter().map(|curve| curve.points.len()).sum();
         // Two engines or GPUs are rarely swept at just the same points.
-        let is_across = self.across.iter().any(|[old, new]| old != new);
+        let is_across = self.curves.iter().any(|it| it.across[0] != it.across[1]);
         for curve in &self.curves {
             let title = title(&curve.new);
             for group in &curve.groups {
@@ -81,13 +81,8 @@ impl Comparison {
             // A frontier that only lost points says no more than that they are missing.
             let differs = curve.has_new_points || (is_across && !curve.same_points);
             let is_judged = differs && curve.points.iter().all(is_alike);
-            for (speed, change) in curve.frontier.iter().filter(|_| is_judged) {
-                let subject = format!("{title}: the frontier at {} tok/s/user", figure(*speed));
-                let throughput = FigureChange {
-                    metric: curve.throughput_metric,
-                    change: *change,
-                    scatter: 0.0,
-                };
+            for (speed, throughput) in curve.frontier_figures().filter(|_| is_judged) {
+                let subject = format!("{title}: the frontier at {} tok/s/user", figure(speed));
                 judge.figures(&subject, &[throughput], self.curves.len(), Width::Ignored);
             }
         }

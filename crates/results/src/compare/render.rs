@@ -28,11 +28,11 @@ impl Comparison {
 
     /// Hands each table to `put`, with its heading.
     pub(super) fn tables(&self, put: &mut dyn FnMut(&str, &Table)) {
-        for (curve, [old_label, new_label]) in self.curves.iter().zip(&self.across) {
+        for curve in &self.curves {
             let mut heading = title(&curve.new);
             let (old, new) = (&curve.old, &curve.new);
             for (old, new) in [
-                (old_label, new_label),
+                (&curve.across[0], &curve.across[1]),
                 (&old.model, &new.model),
                 (&old.image, &new.image),
             ] {
@@ -75,12 +75,8 @@ impl Comparison {
     }
 
     pub(super) fn summary(&self) -> String {
-        let changes: Vec<_> = self
-            .curves
-            .iter()
-            .flat_map(|curve| &curve.points)
-            .map(|point| point.throughput)
-            .collect();
+        let points = || self.curves.iter().flat_map(|curve| &curve.points);
+        let changes: Vec<_> = points().map(|point| point.throughput).collect();
         let mut summary = format!(
             "{} and {} in common.",
             plural(changes.len(), "point"),
@@ -102,7 +98,6 @@ impl Comparison {
                 percent(worst)
             );
         }
-        let points = || self.curves.iter().flat_map(|curve| &curve.points);
         let doubted = points().filter(|it| !it.doubts().is_empty()).count();
         let copied = points().filter(|it| it.is_one_measurement).count();
         for (count, what) in [(doubted, "Doubted"), (copied, "Not measured again")] {
@@ -198,13 +193,7 @@ fn notes(point: &PointChange) -> Cell {
 
 fn frontier_table(curve: &CurveChange) -> Table {
     let metric = curve.throughput_metric;
-    let row = |&(speed, change): &(f64, Change)| {
-        let scatter = 0.0;
-        let figure = FigureChange {
-            metric,
-            change,
-            scatter,
-        };
+    let row = |(speed, figure): (f64, FigureChange)| {
         [vec![Cell::figure(Some(speed))], change_cells(Some(&figure))].concat()
     };
     let headers = [
@@ -212,7 +201,7 @@ fn frontier_table(curve: &CurveChange) -> Table {
         change_headings(metric),
     ]
     .concat();
-    Table::new(&headers, curve.frontier.iter().map(row))
+    Table::new(&headers, curve.frontier_figures().map(row))
 }
 
 fn change_headings(metric: Metric) -> Vec<String> {
@@ -235,14 +224,14 @@ fn change_cells(figure: Option<&FigureChange>) -> Vec<Cell> {
         Cell::figure(figure.map(|it| it.change.old)),
         Cell::figure(figure.map(|it| it.change.new)),
         Cell::shown(figure.map(|it| it.of_metric(it.change.relative())), percent),
-        Cell::text(interval.unwrap_or_default()),
+        Cell::optional(interval),
     ]
 }
 
 fn point_labels(point: &Point) -> Vec<Cell> {
     vec![
         Cell::text(title(&point.setup)),
-        Cell::text(point.deployment()),
+        Cell::text(point.setup.deployment()),
         Cell::concurrency(point.conc),
         Cell::default(),
     ]
@@ -262,15 +251,13 @@ fn eval_cells(eval: &EvalChange) -> Vec<Cell> {
     let reused = [("old", &eval.old), ("new", &eval.new)]
         .into_iter()
         .filter_map(|(side, eval)| Some(format!("{side}: {}", eval.row.origin.reused.as_ref()?)));
+    let flips = eval.flips.map(|it| [it.fixed, it.broken].map(Cell::count));
+    let [fixed, broken] = flips.unwrap_or_default();
     let figures = vec![
         Cell::percent(old),
         Cell::percent(new),
-        eval.flips
-            .map(|flips| Cell::count(flips.fixed))
-            .unwrap_or_default(),
-        eval.flips
-            .map(|flips| Cell::count(flips.broken))
-            .unwrap_or_default(),
+        fixed,
+        broken,
         Cell::shown(eval.p_value, |p| {
             if p < 0.001 {
                 "<0.001".into()

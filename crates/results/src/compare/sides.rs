@@ -128,7 +128,7 @@ impl<'a> Measured<'a> {
         let mut recipes = IndexMap::<_, Vec<&Point>>::new();
         for (point, input) in points {
             let setup = &point.setup;
-            let recipe = (&setup.recipe_fingerprint, &setup.image, point.deployment());
+            let recipe = (&setup.recipe_fingerprint, &setup.image, setup.deployment());
             let run = (recipe.clone(), input, point.provenance.repeat);
             let nth = seen.entry(run).and_modify(|nth| *nth += 1).or_default();
             let nth = if point.raw_file.is_some() { 0 } else { *nth };

@@ -1,6 +1,7 @@
 //! The one list of what is known about a point. Tables, the CSV, plots, `compare` and SLOs all read it.
 
 use infersweep_measurement::{Noise, Noises};
+use serde::Serialize;
 
 /// Something that is measured or worked out for each point.
 #[derive(Debug)]
@@ -25,7 +26,8 @@ pub(crate) struct Quantity {
     pub noise: fn(&Noises) -> Option<Noise>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Scale {
     Plain,
     Seconds,

@@ -27,7 +27,7 @@ pub(crate) fn doubt_collapses(points: &mut [Point]) {
             let unnamed_server = point.raw_file.as_ref().filter(|_| setup.config.is_none());
             let run = (point.day(), &point.run, point.provenance.repeat);
             let config = (setup.name(), setup.labels(), setup.marks);
-            let deployment = (point.deployment(), &setup.image, unnamed_server);
+            let deployment = (setup.deployment(), &setup.image, unnamed_server);
             let curve = curves.entry((run, config, deployment, lengths));
             curve.or_default().push(index);
         }

@@ -11,7 +11,6 @@ use serde_json::Value;
 use crate::fields::{OURS, rounded};
 use crate::metric::{Figures, Statistic, list};
 use crate::provenance::day;
-use crate::setup::with_params;
 use crate::{Metric, Provenance, Setup};
 
 /// InferenceX draws each length from 80 to 100% of its label.
@@ -121,11 +120,6 @@ impl Point {
     /// The requests a second of an open loop.
     pub(crate) fn rate(&self) -> Option<f64> {
         self.audit.load?.request_rate
-    }
-
-    /// Its topology and params, for people.
-    pub(crate) fn deployment(&self) -> String {
-        with_params(self.setup.topology(), &self.setup.params)
     }
 
     /// `conc 8`, or `conc 8, paced at 5 requests/s`.

@@ -11,7 +11,6 @@ use super::results::Report;
 use super::sections::{Section, Series};
 use crate::fields::{Object, object};
 use crate::record::spread;
-use crate::setup::with_params;
 use crate::{Metric, Point};
 
 /// Scripts read columns by their position, so metrics past these follow the labels at the end.
@@ -37,7 +36,7 @@ impl Report {
         let _ = out.write_record(&names);
         for row in rows(&self.sections()) {
             let mut columns = self.columns(&row);
-            columns["params"] = with_params(String::new(), &row.point.setup.params).into();
+            columns["params"] = row.point.setup.params_in_words().into();
             let _ = out.write_record(names.iter().map(|name| cell(&columns[name])));
         }
         String::from_utf8_lossy(&out.into_inner().unwrap_or_default()).into_owned()

@@ -12,7 +12,6 @@ use super::steps::{LEAST_STEP, stretches};
 use crate::Point;
 use crate::group::group_by;
 use crate::record::median;
-use crate::setup::with_params;
 
 /// How often the levels of the days and those of the points are fitted in turn.
 const ROUNDS: usize = 3;
@@ -178,7 +177,7 @@ fn differences(old: &Point, new: &Point) -> Vec<String> {
             ("image", point.setup.image.clone()),
             ("engine version", version.unwrap_or_default()),
             ("model", point.setup.model.clone()),
-            ("params", with_params(String::new(), &point.setup.params)),
+            ("params", point.setup.params_in_words()),
         ]
     };
     let pairs = facts(old).into_iter().zip(facts(new));

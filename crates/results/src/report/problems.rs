@@ -6,7 +6,6 @@ use indexmap::IndexMap;
 use infersweep_measurement::Doubt;
 
 use super::results::Report;
-use crate::setup::with_params;
 use crate::table::{Cell, Table, plural};
 use crate::{Gap, JudgedEval, Point, Requests};
 
@@ -76,7 +75,7 @@ fn doubted_table(points: &[&Point], with_days: bool) -> Table {
         let notes = Vec::from_iter(point.pace().into_iter().chain(failed_requests(point)));
         let labels = [
             point.setup.marks.beside(point.setup.name()),
-            point.deployment(),
+            point.setup.deployment(),
             point.setup.lengths_in_words(),
             day.map(|day| day.to_string()).unwrap_or_default(),
             notes.join(", "),
@@ -115,7 +114,7 @@ fn gap_row(gap: &Gap) -> [String; 5] {
     [
         state.into(),
         gap.setup.marks.beside(gap.setup.name()),
-        with_params(gap.setup.topology(), &gap.setup.params),
+        gap.setup.deployment(),
         lacking.join("; "),
         why.into(),
     ]

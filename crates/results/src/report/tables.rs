@@ -14,9 +14,8 @@ use crate::fields::rounded;
 use crate::metric::list::{self, Shown};
 use crate::provenance::day;
 use crate::record::spread;
-use crate::setup::with_params;
 use crate::table::{Cell, Table, percent};
-use crate::{JudgedEval, Metric, Point, Setup};
+use crate::{JudgedEval, Metric, Point};
 
 pub(super) const STEPS: &str = "Lasting changes";
 
@@ -60,10 +59,6 @@ fn beaten(point: &Point, frontier: &[&Latest]) -> Option<String> {
         true => format!("beaten by {load}"),
         false => format!("beaten by {topology} at {load}"),
     })
-}
-
-fn params(setup: &Setup) -> Cell {
-    Cell::text(with_params(String::new(), &setup.params))
 }
 
 /// For each curve and bottleneck, the evidence at the highest load that has it.
@@ -124,18 +119,13 @@ pub(super) fn step_table(section: &Section) -> Table {
 
 impl Report {
     /// `metrics`, and those that the SLO limits.
-    fn with_limited(&self, mut metrics: Vec<Metric>) -> Vec<Metric> {
+    pub(super) fn with_limited(&self, mut metrics: Vec<Metric>) -> Vec<Metric> {
         for limit in &self.slo.limits {
             if !metrics.contains(&limit.metric) {
                 metrics.push(limit.metric);
             }
         }
         metrics
-    }
-
-    /// The curves of one config.
-    pub(super) fn config_table(&self, config: &[Series]) -> Table {
-        self.point_table(config, Shown::WithoutGpus)
     }
 
     /// The latest results. A table on the page has several configs, and names them.
@@ -152,13 +142,9 @@ impl Report {
             let frontier = series.main_frontier();
             for latest @ Latest { point, .. } in &series.points {
                 let mut cells = vec![
-                    Cell::text(if detail == Shown::OnThePage {
-                        &series.config
-                    } else {
-                        ""
-                    }),
+                    Cell::optional((detail == Shown::OnThePage).then_some(&series.config)),
                     Cell::text(point.setup.topology()),
-                    params(&point.setup),
+                    Cell::text(point.setup.params_in_words()),
                     point.gpus().map(Cell::count).unwrap_or_default(),
                     Cell::concurrency(point.conc),
                 ];
@@ -175,13 +161,9 @@ impl Report {
                         None if self.slo.limits.is_empty() => "",
                         None => "met",
                     }),
-                    point
-                        .day()
-                        .filter(|_| has_days)
-                        .map(Cell::text)
-                        .unwrap_or_default(),
+                    Cell::optional(point.day().filter(|_| has_days)),
                     Cell::shown(latest.change(), percent),
-                    Cell::text(point.diagnosis().map_or("", |it| it.bottleneck.id())),
+                    Cell::optional(point.diagnosis().map(|it| it.bottleneck.id())),
                     Cell::text(remarks.join(", ")),
                 ]);
                 rows.push(cells);
@@ -250,17 +232,8 @@ impl Report {
                     Some(_) if eval.passed() => "pass",
                     Some(_) => "FAIL",
                 }),
-                row.origin
-                    .date
-                    .filter(|_| days.len() > 1)
-                    .map(day)
-                    .map(Cell::text)
-                    .unwrap_or_default(),
-                row.origin
-                    .reused
-                    .as_ref()
-                    .map(Cell::text)
-                    .unwrap_or_default(),
+                Cell::optional(row.origin.date.filter(|_| days.len() > 1).map(day)),
+                Cell::optional(row.origin.reused.as_ref()),
             ]
         };
         Table::new(&headers, self.evals.iter().map(row))
@@ -296,9 +269,8 @@ impl Report {
                     .iter()
                     .map(|it| it.cell(self.prices.figure(best.point, *it))),
             );
-            cells.push(Cell::text(
-                next.and_then(|next| self.runner_up(next, best, basis))
-                    .unwrap_or_default(),
+            cells.push(Cell::optional(
+                next.and_then(|next| self.runner_up(next, best, basis)),
             ));
             let reused = best.point.provenance.reused.iter().map(ToString::to_string);
             cells.push(Cell::text(

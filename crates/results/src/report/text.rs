@@ -4,6 +4,7 @@ use super::problems::PROBLEMS;
 use super::results::Report;
 use super::sections::Section;
 use super::tables::{STEPS, bottleneck_table, step_table};
+use crate::metric::list::Shown;
 use crate::table::{Document, Style, one_line};
 
 impl Report {
@@ -53,7 +54,7 @@ impl Report {
         for section in sections {
             for config in section.series.chunk_by(|a, b| a.config == b.config) {
                 let heading = format!("{}: {}", config[0].config, section.load());
-                out.table(&heading, &self.config_table(config));
+                out.table(&heading, &self.point_table(config, Shown::WithoutGpus));
             }
             // An answer names them itself.
             if let Some(outdated) = section.outdated_in_words().filter(|_| !self.has_question()) {

@@ -267,6 +267,15 @@ impl Setup {
         }
     }
 
+    /// Its topology and params, for people.
+    pub(crate) fn deployment(&self) -> String {
+        with_params(self.topology(), &self.params)
+    }
+
+    pub(crate) fn params_in_words(&self) -> String {
+        with_params(String::new(), &self.params)
+    }
+
     /// With the number of GPUs where the sizes don't add up to it.
     fn layout_in_words(&self) -> String {
         let gpus = plural(self.layout.gpus() as usize, "GPU");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::look::{CROSS, FEATURED, Looks, UNDERLINE};
 use crate::fields::{Object, rounded};
-use crate::metric::list::{Scale, Shown};
+use crate::metric::list::Shown;
 use crate::record::BETWEEN_RUNS;
 use crate::record::fixed::as_written;
 use crate::report::latest::Latest;
@@ -50,16 +50,12 @@ impl Report {
         let doubts = Doubt::ALL
             .iter()
             .map(|it| (it.id().to_owned(), it.cause().into()));
-        let limits = self.slo.limits.iter();
-        let limits: Vec<_> = limits
-            .map(|it| format!("{}={}", it.metric, it.value))
-            .collect();
         let page = json!({
             "metrics": metrics.iter().map(|metric| describe(*metric)).collect::<Value>(),
             "columns": columns(Shown::OnThePage).iter().map(Metric::to_string).collect::<Value>(),
             "causes": doubts.collect::<Object>(), "featured": FEATURED, "cross": CROSS,
             "underline": UNDERLINE, "noise": BETWEEN_RUNS,
-            "slo": limits.join(" "), "rps": self.target_rps,
+            "slo": self.slo.as_typed().join(" "), "rps": self.target_rps,
         });
         open_list(out, page, "sections")?;
         for section in sections {
@@ -89,12 +85,12 @@ impl Report {
 
     /// Every metric that some point has a figure for, in the order of the list.
     fn metrics_of(&self, sections: &[Section]) -> Vec<Metric> {
-        let mut metrics: Vec<_> = Metric::listed().collect();
+        let mut metrics = self.with_limited(Metric::listed().collect());
         let recorded = sections
             .iter()
             .flat_map(Section::points)
             .flat_map(Point::metrics);
-        for metric in recorded.chain(self.slo.limits.iter().map(|limit| limit.metric)) {
+        for metric in recorded {
             if !metrics.contains(&metric) {
                 metrics.push(metric);
             }
@@ -131,7 +127,7 @@ impl Report {
             "void": (!point.is_usable()).then_some(true),
             "aside": (!point.may_be_on_a_frontier()).then_some(true),
             "notes": unless_empty(&notes), "warnings": unless_empty(&point.warnings.join("\n")),
-            "params": unless_empty(&crate::setup::with_params(String::new(), &point.setup.params)),
+            "params": unless_empty(&point.setup.params_in_words()),
             "image": unless_empty(&point.setup.image), "version": point.provenance.engine_version,
             "reused": point.provenance.reused.as_ref().map(ToString::to_string),
             "date": point.day(), "before": before, "change": latest.change(),
@@ -142,14 +138,9 @@ impl Report {
 }
 
 fn describe(metric: Metric) -> Value {
-    let scale = match metric.quantity.scale {
-        Scale::Plain => "plain",
-        Scale::Seconds => "seconds",
-        Scale::Share => "share",
-    };
     json!({
         "name": metric.to_string(), "heading": metric.heading(), "title": metric.title(),
-        "axis": metric.axis(), "more": metric.more_is_better(), "scale": scale,
+        "axis": metric.axis(), "more": metric.more_is_better(), "scale": metric.quantity.scale,
         "main": metric == Metric::of(metric.quantity),
     })
 }
@@ -161,7 +152,7 @@ fn describe_series(series: &Series, looks: &Looks) -> Value {
         .iter()
         .map(|(day, change)| json!({"date": day, "change": rounded(*change, 4)}));
     let doubted = history.doubted.iter().map(|it| {
-        let what = format!("{} at {}", it.point.deployment(), it.point.load_in_words());
+        let what = format!("{} at {}", it.point.setup.deployment(), it.point.load_in_words());
         json!({"date": it.day, "change": rounded(it.change, 4), "what": what, "doubts": it.point.doubt_ids()})
     });
     let steps = history.steps.iter().map(|step| {
