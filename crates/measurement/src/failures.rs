@@ -11,7 +11,7 @@ impl FailureLimit {
     pub const REPLAY: Self = Self(0.1);
 
     /// Whether `failed` of `sent` requests are too many.
-    pub fn is_passed(self, failed: u64, sent: u64) -> bool {
+    pub fn is_exceeded_by(self, failed: u64, sent: u64) -> bool {
         failed as f64 / sent.max(1) as f64 > self.0
     }
 }

@@ -139,7 +139,7 @@ impl Plan {
             records.sort_by_key(|record| (record.point().conc, record.point().provenance.repeat));
             records.into_iter().for_each(&mut take);
             match collect_evals(&dir) {
-                Ok(rows) => evals.extend(rows.into_iter().map(|row| job.claim(row, run_dir))),
+                Ok(rows) => evals.extend(rows.into_iter().map(|row| job.label_eval(row, run_dir))),
                 Err(error) => problems.push(error.to_string()),
             }
             if !problems.is_empty() {
@@ -212,7 +212,7 @@ impl PlannedJob {
         }
     }
 
-    fn claim(&self, mut row: EvalRow, run_dir: &Path) -> EvalRow {
+    fn label_eval(&self, mut row: EvalRow, run_dir: &Path) -> EvalRow {
         if let Ok(inside) = Path::new(&row.source).strip_prefix(run_dir) {
             row.source = inside.to_string_lossy().into_owned();
         }

@@ -24,7 +24,7 @@ const AFFINITY_SLACK: usize = 64;
 
 pub struct RegisteredWorker {
     pub registration: Registration,
-    /// Its requests in forwarded.
+    /// Its requests in flight.
     pub load: usize,
     last_chosen: u64,
     outbox: Rc<Outbox>,
@@ -35,7 +35,7 @@ pub struct RegisteredWorker {
 /// A request at a worker.
 struct Forwarded {
     sink: Rc<dyn Sink>,
-    member: u64,
+    worker_id: u64,
     prompt_tokens: u32,
     /// Tokens still to come from this worker.
     tokens_left: u32,
@@ -79,16 +79,16 @@ impl Routes {
                 .iter()
                 .filter(|(_, m)| m.registration.stage == stage)
         };
-        let (&idlest, least) = able().min_by_key(|(_, member)| {
-            let gpus = member.registration.gpus.get() as usize;
-            (member.load * 1024 / gpus, member.last_chosen)
+        let (&idlest, least) = able().min_by_key(|(_, worker)| {
+            let gpus = worker.registration.gpus.get() as usize;
+            (worker.load * 1024 / gpus, worker.last_chosen)
         })?;
         if able().count() == 1 {
             return Some(idlest);
         }
         let warmest = able()
-            .filter(|(_, member)| member.load <= least.load + AFFINITY_SLACK)
-            .map(|(&id, member)| (member.cache.cached_tokens(prompt), id))
+            .filter(|(_, worker)| worker.load <= least.load + AFFINITY_SLACK)
+            .map(|(&id, worker)| (worker.cache.cached_tokens(prompt), id))
             .max();
         let chosen = match warmest {
             Some((cached, id))
@@ -109,7 +109,7 @@ impl Routes {
         sink: &Rc<dyn Sink>,
     ) -> Result<(), Failure> {
         let chosen = self.choose(stage, &work.prompt).ok_or(Failure::NoWorker)?;
-        let member = self.workers.get_mut(&chosen).ok_or(Failure::NoWorker)?;
+        let worker = self.workers.get_mut(&chosen).ok_or(Failure::NoWorker)?;
         let decode_tokens = if stage == Stage::Prefill {
             work.output_tokens - 1
         } else {
@@ -118,25 +118,25 @@ impl Routes {
         work.output_tokens -= decode_tokens;
         self.last_id += 1;
         let id = self.last_id;
-        member.load += 1;
-        member.last_chosen = id;
+        worker.load += 1;
+        worker.last_chosen = id;
         let forwarded = Forwarded {
             sink: Rc::clone(sink),
-            member: chosen,
+            worker_id: chosen,
             prompt_tokens: work.prompt.tokens,
             tokens_left: work.output_tokens,
             decode_tokens,
             started: work.prefilled,
         };
         self.requests_at_workers.insert(id, forwarded);
-        member.outbox.send(&Message::Submit { id, work });
+        worker.outbox.send(&Message::Submit { id, work });
         Ok(())
     }
 
     fn finish(&mut self, id: u64) -> Option<Forwarded> {
         let forwarded = self.requests_at_workers.remove(&id)?;
-        if let Some(member) = self.workers.get_mut(&forwarded.member) {
-            member.load -= 1;
+        if let Some(worker) = self.workers.get_mut(&forwarded.worker_id) {
+            worker.load -= 1;
         }
         Some(forwarded)
     }
@@ -187,26 +187,26 @@ impl Routes {
     fn join(&mut self, registration: Registration, outbox: Rc<Outbox>, expected: usize) -> u64 {
         outbox.send(&Message::Welcome);
         self.last_id += 1;
-        let member = RegisteredWorker {
+        let worker = RegisteredWorker {
             cache: PrefixCache::new(registration.cache_tokens),
             registration,
             load: 0,
             last_chosen: 0,
             outbox,
         };
-        self.workers.insert(self.last_id, member);
+        self.workers.insert(self.last_id, worker);
         self.all_joined |= self.workers.len() >= expected;
         self.last_id
     }
 
-    fn leave(&mut self, member: u64) -> Option<RegisteredWorker> {
+    fn leave(&mut self, id: u64) -> Option<RegisteredWorker> {
         for (_, forwarded) in self
             .requests_at_workers
-            .extract_if(|_, forwarded| forwarded.member == member)
+            .extract_if(|_, forwarded| forwarded.worker_id == id)
         {
             forwarded.sink.fail(Failure::WorkerLost);
         }
-        self.workers.remove(&member)
+        self.workers.remove(&id)
     }
 
     fn cancel_abandoned(&mut self) {
@@ -214,9 +214,9 @@ impl Routes {
             .requests_at_workers
             .extract_if(|_, forwarded| forwarded.sink.is_closed())
         {
-            if let Some(member) = self.workers.get_mut(&forwarded.member) {
-                member.load -= 1;
-                member.outbox.send(&Message::Cancel { id });
+            if let Some(worker) = self.workers.get_mut(&forwarded.worker_id) {
+                worker.load -= 1;
+                worker.outbox.send(&Message::Cancel { id });
             }
         }
     }
@@ -285,8 +285,8 @@ impl Frontend {
             }
         };
         let _ = exchange(&mut stream, &outbox, receive).await;
-        if let Some(member) = joined.and_then(|id| self.routes.borrow_mut().leave(id)) {
-            let Registration { stage, address, .. } = member.registration;
+        if let Some(worker) = joined.and_then(|id| self.routes.borrow_mut().leave(id)) {
+            let Registration { stage, address, .. } = worker.registration;
             notice(Notice::WorkerLost(stage, address));
         }
     }

@@ -26,14 +26,14 @@ pub fn environment() -> Environment<'static> {
     jinja
 }
 
-fn refusal(why: impl ToString) -> Error {
+fn template_error(why: impl ToString) -> Error {
     Error::new(ErrorKind::InvalidOperation, why.to_string())
 }
 
 fn printed(value: &Value) -> Result<String, Error> {
-    match serde_json::to_value(value).map_err(refusal)? {
+    match serde_json::to_value(value).map_err(template_error)? {
         // The model would be asked about "None".
-        Json::Null => Err(refusal("a value is missing")),
+        Json::Null => Err(template_error("a value is missing")),
         value => Ok(to_text(&value)),
     }
 }
@@ -41,7 +41,7 @@ fn printed(value: &Value) -> Result<String, Error> {
 fn method(state: &State, value: &Value, name: &str, args: &[Value]) -> Result<Value, Error> {
     if let ("index", ValueKind::Seq, [wanted]) = (name, value.kind(), args) {
         let index = value.try_iter()?.position(|item| item == *wanted);
-        let absent = || refusal(format_args!("`{wanted}` is not in the list"));
+        let absent = || template_error(format_args!("`{wanted}` is not in the list"));
         return index.map(Value::from).ok_or_else(absent);
     }
     let result = unknown_method_callback(state, value, name, args)?;
@@ -61,10 +61,10 @@ fn regex_replace(
     with: &str,
     count: Option<usize>,
 ) -> Result<String, Error> {
-    let pattern = Pattern::new(pattern).map_err(refusal)?;
+    let pattern = Pattern::new(pattern).map_err(template_error)?;
     pattern
         .replace(text, with, count.unwrap_or(0))
-        .map_err(refusal)
+        .map_err(template_error)
 }
 
 /// A half goes to the even neighbour, as it does when Rust prints a number.
@@ -74,7 +74,7 @@ fn round(number: Value, decimals: Option<u8>) -> Result<Value, Error> {
     }
     let (number, decimals) = (f64::try_from(number)?, usize::from(decimals.unwrap_or(0)));
     let rounded = format!("{number:.decimals$}").parse::<f64>();
-    rounded.map(Value::from).map_err(refusal)
+    rounded.map(Value::from).map_err(template_error)
 }
 
 fn title(text: &str) -> String {
@@ -88,7 +88,7 @@ fn title(text: &str) -> String {
 
 /// With sorted keys, in ASCII, and safe in HTML.
 fn to_json(value: &Value) -> Result<String, Error> {
-    let mut value = serde_json::to_value(value).map_err(refusal)?;
+    let mut value = serde_json::to_value(value).map_err(template_error)?;
     value.sort_all_objects();
     let mut json = String::new();
     for unit in spaced_json(&value).encode_utf16() {

@@ -185,7 +185,7 @@ impl<'a> Report<'a> {
             Ending::Interrupted => Rejection::Interrupted,
             Ending::Stalled(silence) => Rejection::Stalled(*silence),
             Ending::Aborted(reason) => Rejection::Aborted(reason.clone()),
-            Ending::Complete if FailureLimit::FIXED_LENGTH.is_passed(failed, sent) => {
+            Ending::Complete if FailureLimit::FIXED_LENGTH.is_exceeded_by(failed, sent) => {
                 Rejection::Failures {
                     failed,
                     sent,

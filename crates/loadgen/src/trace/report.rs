@@ -126,7 +126,7 @@ impl Replay {
                 crate::Rejection::Aborted(format!("{reason}: {}", self.audit.causes()))
             }
             Ending::Aborted(reason) => crate::Rejection::Aborted(reason.clone()),
-            Ending::Complete if FailureLimit(limit).is_passed(failed as u64, sent as u64) => {
+            Ending::Complete if FailureLimit(limit).is_exceeded_by(failed as u64, sent as u64) => {
                 let causes = self.audit.causes();
                 return Err(Rejection::Failures {
                     failed,

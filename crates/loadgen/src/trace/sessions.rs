@@ -184,7 +184,7 @@ impl Sessions {
         let failures = self.failures.fetch_add(failed, Relaxed) + failed;
         let limit = self.plan.live_error_limit;
         if replies >= FEWEST_TO_JUDGE.max(self.plan.sessions.into())
-            && FailureLimit(limit).is_passed(failures, replies)
+            && FailureLimit(limit).is_exceeded_by(failures, replies)
         {
             let percent = (limit * 1e4).round() / 100.0;
             lane.abort(format!(

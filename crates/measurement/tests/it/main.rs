@@ -29,9 +29,9 @@ fn the_noise_of_a_mean_is_its_standard_error() {
 
 #[test]
 fn a_share_at_the_failure_limit_is_within_it() {
-    assert!(!FailureLimit::FIXED_LENGTH.is_passed(3, 60));
-    assert!(FailureLimit::FIXED_LENGTH.is_passed(3, 59));
-    assert!(!FailureLimit::REPLAY.is_passed(0, 0));
+    assert!(!FailureLimit::FIXED_LENGTH.is_exceeded_by(3, 60));
+    assert!(FailureLimit::FIXED_LENGTH.is_exceeded_by(3, 59));
+    assert!(!FailureLimit::REPLAY.is_exceeded_by(0, 0));
 }
 
 #[test]

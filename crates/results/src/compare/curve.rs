@@ -89,15 +89,15 @@ pub struct PointChange {
     pub(super) figures: Vec<FigureChange>,
     /// The relative change of the TTFT. It is not judged, since it swings between equal runs.
     pub(super) ttft: Option<f64>,
-    pub(super) old: Background,
-    pub(super) new: Background,
+    pub(super) old: SideNotes,
+    pub(super) new: SideNotes,
     /// Whether both sides hold copies of one measurement.
     pub(super) is_one_measurement: bool,
 }
 
 /// What one side's figures for a point rest on.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Background {
+pub(super) struct SideNotes {
     pub doubts: BTreeSet<Doubt>,
     /// Whether it stalled once, and was measured again.
     pub remeasured: bool,
@@ -138,8 +138,8 @@ impl Pair<'_> {
     }
 }
 
-/// What the points of one config are compared by.
-struct Yardstick {
+/// The metrics that the points of one config are compared by, and how much they differ by chance.
+struct NoiseLevels {
     metrics: Vec<Metric>,
     /// For each metric.
     scatters: Vec<f64>,
@@ -173,7 +173,7 @@ impl CurveChange {
             let samples = samples_at(&trusted, place);
             (samples.len() >= LEAST_FOR_SCATTER).then(|| change::scatter(&samples, between_runs))
         };
-        let yardstick = Yardstick {
+        let noise = NoiseLevels {
             scatters: (0..metrics.len())
                 .map(|it| scatter(it).unwrap_or(0.0))
                 .collect(),
@@ -182,20 +182,18 @@ impl CurveChange {
         };
 
         let topologies = group_by(trusted.iter().copied(), |pair| &pair.topology);
-        let mut groups = Vec::from_iter(yardstick.group(None, &trusted));
+        let mut groups = Vec::from_iter(noise.group(None, &trusted));
         if topologies.len() > 1 {
             let each = topologies.into_iter();
-            groups.extend(each.filter_map(|(name, pairs)| yardstick.group(Some(name), &pairs)));
+            groups.extend(each.filter_map(|(name, pairs)| noise.group(Some(name), &pairs)));
         }
         let frontiers = [old, new].map(|curve| frontier(curve, throughput_metric));
         Some(Self {
             across: [&old_setup, &new_setup].map(|setup| across.values(setup)),
             old: old_setup,
             new: new_setup,
-            points: pairs.iter().filter_map(|it| yardstick.point(it)).collect(),
-            frontier: yardstick
-                .at_equal_interactivity(&frontiers)
-                .unwrap_or_default(),
+            points: pairs.iter().filter_map(|it| noise.point(it)).collect(),
+            frontier: noise.at_equal_interactivity(&frontiers).unwrap_or_default(),
             same_points: pairs.len() == old.len() && pairs.len() == new.len(),
             has_new_points: pairs.len() < new.len(),
             groups,
@@ -233,7 +231,7 @@ fn pair<'a>(old: &'a Measured<'a>, new: &'a Measured<'a>, metrics: &[Metric]) ->
     }
 }
 
-impl Yardstick {
+impl NoiseLevels {
     /// The deviation of one run of a point. Scatter is that of a difference of two.
     fn deviation(&self, place: usize) -> f64 {
         self.between_runs.max(self.scatters[place] / 2_f64.sqrt())
@@ -254,7 +252,7 @@ impl Yardstick {
         };
         let figures: Vec<_> = self.metrics.iter().enumerate().filter_map(figure).collect();
         let change = |metric| Some(figures.iter().find(|it| it.metric == metric)?.change);
-        let (old, new) = (background(pair.old), background(pair.new));
+        let (old, new) = (side_notes(pair.old), side_notes(pair.new));
         let either = |doubt| old.doubts.contains(&doubt) || new.doubts.contains(&doubt);
         let shape = |load: Load| (load.request_rate, load.range_ratio);
         let loads = pair.old.load().zip(pair.new.load());
@@ -318,7 +316,7 @@ impl Yardstick {
     }
 }
 
-fn background(measured: &Measured) -> Background {
+fn side_notes(measured: &Measured) -> SideNotes {
     let reused = measured.repeats.iter().flat_map(|it| &it.provenance.reused);
     let mut notes: Vec<_> = reused.map(ToString::to_string).collect();
     notes.dedup();
@@ -328,7 +326,7 @@ fn background(measured: &Measured) -> Background {
     notes.extend(measured.point.pace());
     let remeasured = measured.repeats.iter().any(|it| it.audit.remeasured);
     notes.extend(remeasured.then(|| "measured again after a stall".into()));
-    Background {
+    SideNotes {
         doubts: measured.doubts(),
         remeasured,
         notes,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::comparison::Comparison;
 use super::judgement::{Judgement, Outcome};
 use crate::Report;
-use crate::report::html::{Escaped, Lead, write_table};
+use crate::report::html::{Escaped, Frame, write_table};
 
 impl Comparison {
     /// The page of `new`, with `old` as the run before it and this comparison of the two on top.
@@ -37,7 +37,7 @@ impl Comparison {
             }
         });
         details.push_str("</section>\n");
-        Report::after(old, new).page(&Lead {
+        Report::after(old, new).page(&Frame {
             title: "infersweep compare",
             summary: &summary,
             details: &details,

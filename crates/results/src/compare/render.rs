@@ -172,13 +172,8 @@ fn notes(point: &PointChange) -> Cell {
     if point.old.notes == point.new.notes {
         notes.extend(point.new.notes.iter().cloned());
     } else {
-        for (side, background) in [("old", &point.old), ("new", &point.new)] {
-            notes.extend(
-                background
-                    .notes
-                    .iter()
-                    .map(|note| format!("{side}: {note}")),
-            );
+        for (side, of_side) in [("old", &point.old), ("new", &point.new)] {
+            notes.extend(of_side.notes.iter().map(|note| format!("{side}: {note}")));
         }
     }
     let others = [

@@ -18,7 +18,7 @@ impl Point {
             false => FailureLimit::FIXED_LENGTH,
         };
         let too_many =
-            |it: Requests| limit.is_passed(it.failed, it.failed.saturating_add(it.completed));
+            |it: Requests| limit.is_exceeded_by(it.failed, it.failed.saturating_add(it.completed));
         let failed = self.main_throughput().is_none()
             || (self.output_throughput.is_none() && row.get("output_tput_per_gpu").is_some())
             || self.requests.is_some_and(too_many)

@@ -154,7 +154,7 @@ impl Report {
     }
 
     /// What is wrong, in a few words each.
-    pub(super) fn troubles(&self) -> Vec<String> {
+    pub(super) fn problem_counts(&self) -> Vec<String> {
         let (mut unusable, mut doubted) = (0, BTreeMap::<_, usize>::new());
         for point in self.points() {
             match point.audit.doubts.first() {
@@ -200,8 +200,8 @@ impl Report {
 
     /// One sentence: how much there is, and what is wrong.
     pub fn summary(&self) -> String {
-        let troubles = self.troubles();
-        let colon = if troubles.is_empty() { "" } else { "; " };
-        format!("{}{colon}{}.", self.counts(), troubles.join(", "))
+        let problems = self.problem_counts();
+        let colon = if problems.is_empty() { "" } else { "; " };
+        format!("{}{colon}{}.", self.counts(), problems.join(", "))
     }
 }

@@ -12,14 +12,14 @@ pub fn health(process: &Process) -> (bool, Value) {
         return (true, json!({"status": "healthy", "simulated": true}));
     };
     let workers = frontend.workers();
-    let instances = workers.iter().map(|(id, member)| {
-        let worker = &member.registration;
+    let instances = workers.iter().map(|(id, worker)| {
+        let registration = &worker.registration;
         json!({
-            "component": if worker.stage == Stage::Prefill { "prefill" } else { "backend" },
+            "component": if registration.stage == Stage::Prefill { "prefill" } else { "backend" },
             "endpoint": "generate",
             "namespace": "dynamo",
             "instance_id": id,
-            "transport": {"tcp": worker.address},
+            "transport": {"tcp": registration.address},
         })
     });
     let ready = frontend.is_ready();
@@ -34,18 +34,18 @@ pub fn health(process: &Process) -> (bool, Value) {
 /// sglang-router's list of workers.
 pub fn workers(frontend: &Frontend, model: &str) -> Value {
     let workers = frontend.workers();
-    let listed = workers.iter().map(|(id, member)| {
+    let listed = workers.iter().map(|(id, worker)| {
         json!({
             "id": id.to_string(),
-            "url": format!("http://{}", member.registration.address),
+            "url": format!("http://{}", worker.registration.address),
             "model_id": model,
-            "worker_type": match member.registration.stage {
+            "worker_type": match worker.registration.stage {
                 Stage::Aggregated => "regular",
                 Stage::Prefill => "prefill",
                 Stage::Decode => "decode",
             },
             "is_healthy": true,
-            "load": member.load,
+            "load": worker.load,
         })
     });
     let count = |stage| {

@@ -168,7 +168,8 @@ fn trustworthy(raw: &Value, conc: u32) -> Result<(), String> {
     }
     match (number("completed"), number("num_prompts")) {
         (Some(completed), Some(sent))
-            if FailureLimit::FIXED_LENGTH.is_passed((sent - completed) as u64, sent as u64) =>
+            if FailureLimit::FIXED_LENGTH
+                .is_exceeded_by((sent - completed) as u64, sent as u64) =>
         {
             Err(format!("only {completed} of {sent} requests succeeded"))
         }

@@ -12,4 +12,4 @@ mod plot;
 mod still;
 
 pub(crate) use markup::{Escaped, write_table};
-pub(crate) use page::Lead;
+pub(crate) use page::Frame;

@@ -24,7 +24,7 @@ const SCRIPT: [&str; 7] = [
 ];
 
 /// What a page is called, and the markup that it has before and after the curves.
-pub(crate) struct Lead<'a> {
+pub(crate) struct Frame<'a> {
     pub title: &'static str,
     pub summary: &'a str,
     pub details: &'a str,
@@ -33,27 +33,27 @@ pub(crate) struct Lead<'a> {
 impl Report {
     /// The whole report as one page.
     pub fn html(&self) -> String {
-        self.page(&Lead {
+        self.page(&Frame {
             title: "infersweep report",
             summary: "",
             details: "",
         })
     }
 
-    pub(crate) fn page(&self, lead: &Lead) -> String {
+    pub(crate) fn page(&self, frame: &Frame) -> String {
         let mut out = String::new();
         // Writing to a string can't fail.
-        let _ = self.write_page(&mut out, lead);
+        let _ = self.write_page(&mut out, frame);
         out
     }
 
-    fn write_page(&self, out: &mut String, lead: &Lead) -> fmt::Result {
+    fn write_page(&self, out: &mut String, frame: &Frame) -> fmt::Result {
         let sections = self.sections();
         let looks = self.looks(&sections);
-        let (title, style) = (lead.title, include_str!("page.css"));
+        let (title, style) = (frame.title, include_str!("page.css"));
         write!(out, include_str!("head.html"), title = title, style = style)?;
         self.write_header(out, title)?;
-        out.push_str(lead.summary);
+        out.push_str(frame.summary);
         self.write_problems(out)?;
         self.write_doubts(out)?;
         // A browser that runs the script skips this as text, however long it is.
@@ -63,7 +63,7 @@ impl Report {
         }
         out.push_str("</noscript>\n");
         out.push_str(include_str!("view.html"));
-        out.push_str(lead.details);
+        out.push_str(frame.details);
         self.write_evals(out)?;
         self.write_footer(out)?;
         out.push_str(r#"<script type="application/json" id="results">"#);
@@ -98,8 +98,8 @@ impl Report {
 
     fn write_header(&self, out: &mut String, title: &str) -> fmt::Result {
         write!(out, "<header><h1>{title}</h1><p>{}", self.counts())?;
-        for trouble in self.troubles() {
-            write!(out, r#" <strong class="tag bad">{trouble}</strong>"#)?;
+        for problem in self.problem_counts() {
+            write!(out, r#" <strong class="tag bad">{problem}</strong>"#)?;
         }
         out.push_str("</p></header>\n");
         let marks = self.points.iter().map(|point| point.setup.marks);
