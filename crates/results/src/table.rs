@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use infersweep_source::aligned;
+
 pub(crate) const ABSENT: &str = "–";
 
 #[derive(Clone, Default)]
@@ -209,45 +211,33 @@ impl Document {
     }
 
     fn rows(&mut self, table: &Table) {
-        let numeric: Vec<_> = (0..table.headers.len())
-            .map(|column| table.is_numeric(column))
+        let columns = 0..table.headers.len();
+        let numeric: Vec<_> = columns
+            .clone()
+            .filter(|column| table.is_numeric(*column))
             .collect();
         match self.style {
-            Style::Terminal => self.aligned(&table.lines(one_line), &numeric),
+            Style::Terminal => {
+                for line in aligned(&table.lines(one_line), &numeric).lines() {
+                    let _ = writeln!(self.text, "{}", format!("  {line}").trim_end());
+                }
+            }
             Style::Markdown => {
                 let mut lines = table.lines(markdown);
-                lines.insert(
-                    1,
-                    numeric
-                        .iter()
-                        .map(|right| if *right { "--:" } else { "---" }.into())
-                        .collect(),
-                );
+                let rule = |column| {
+                    if numeric.contains(&column) {
+                        "--:"
+                    } else {
+                        "---"
+                    }
+                };
+                lines.insert(1, columns.map(rule).map(String::from).collect());
                 for line in lines {
                     let _ = writeln!(self.text, "| {} |", line.join(" | "));
                 }
             }
         }
         self.text.push('\n');
-    }
-
-    fn aligned(&mut self, lines: &[Vec<String>], numeric: &[bool]) {
-        let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max();
-        // One very long name must not pad every other line.
-        let widths: Vec<_> = (0..numeric.len())
-            .map(|column| width(column).unwrap_or(0).min(100))
-            .collect();
-        for line in lines {
-            let mut text = String::new();
-            for ((cell, width), right) in line.iter().zip(&widths).zip(numeric) {
-                let _ = if *right {
-                    write!(text, "  {cell:>width$}")
-                } else {
-                    write!(text, "  {cell:<width$}")
-                };
-            }
-            let _ = writeln!(self.text, "{}", text.trim_end());
-        }
     }
 
     pub fn finish(self) -> String {
