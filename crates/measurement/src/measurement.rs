@@ -117,7 +117,7 @@ impl Totals {
         };
         let completed = raw["completed"].count();
         let sent: Option<u64> = raw["num_prompts"].count();
-let unanswered = || Some(sent?.saturating_sub(completed?));
+        let unanswered = || Some(sent?.saturating_sub(completed?));
         Ok(Self {
             concurrency: raw["max_concurrency"].count(),
             start_unix: raw["benchmark_start_time_unix"].number(),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexMap;
+use infersweep_eval::Shortfall;
 use infersweep_measurement::Doubt;
 
 use super::results::Report;
@@ -120,14 +121,15 @@ fn gap_row(gap: &Gap) -> [String; 5] {
     ]
 }
 
-fn eval_row(JudgedEval { row, threshold, .. }: &JudgedEval) -> [String; 5] {
-    let why = match row.lowest() {
-        Some((score, _)) => format!(
+fn eval_row(eval @ JudgedEval { row, .. }: &JudgedEval) -> [String; 5] {
+    let why = match eval.shortfall() {
+        Some(Shortfall::Below { score, threshold }) => format!(
             "{:.2}% is under the threshold of {:.2}%",
             score * 100.0,
             threshold * 100.0
         ),
-        None => "it has no score".into(),
+        Some(other) => format!("the eval {other}"),
+        None => String::new(),
     };
     [
         "failed".into(),

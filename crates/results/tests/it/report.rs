@@ -289,3 +289,15 @@ fn rows_are_read_from_a_list_from_lines_and_from_what_python_or_windows_saved() 
         assert_eq!(concs, [1, 2]);
     }
 }
+
+#[test]
+fn a_score_that_is_no_share_is_not_said_to_be_under_its_threshold() {
+    let dir = tempfile::tempdir().unwrap();
+    let page = |score: f64| {
+        let path = dir.path().join("agg_eval_all.json");
+        write(&path, json!([{"task": "gsm8k", "em_strict": score}]));
+        Report::read(&[path]).unwrap().html()
+    };
+    assert!(page(0.5).contains("50.00% is under the threshold of 90.00%"));
+    assert!(page(12.5).contains("the eval scored 12.5, which is not a share from 0 to 1"));
+}
