@@ -36,8 +36,7 @@ pub trait Rule: Send + Sync {
     where
         Self: Sized,
     {
-        let about = self.about();
-        Finding::new(about.id(), about.level, place, message)
+        self.about().finding(place, message)
     }
 
     /// A warning that says that it is unsure, for a heuristic.
@@ -45,11 +44,7 @@ pub trait Rule: Send + Sync {
     where
         Self: Sized,
     {
-        Finding::warning(
-            self.about().id(),
-            place,
-            format!("unsure: {}", message.as_ref()),
-        )
+        self.about().unsure(place, message)
     }
 }
 
@@ -105,6 +100,14 @@ impl About {
     /// Its name as an id.
     pub const fn id(&self) -> RuleId {
         RuleId::new(self.name)
+    }
+
+    pub(crate) fn finding(&self, place: Place, message: impl Into<String>) -> Finding {
+        Finding::new(self.id(), self.level, place, message)
+    }
+
+    pub(crate) fn unsure(&self, place: Place, message: impl AsRef<str>) -> Finding {
+        Finding::warning(self.id(), place, format!("unsure: {}", message.as_ref()))
     }
 
     /// The first paragraph, on one line.

@@ -1,6 +1,6 @@
 use infersweep_config_model::acceptance::{Entry, decide};
 
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "acceptance-length",
@@ -11,24 +11,16 @@ Replayed prompts are not real text, so speculative decoding is forced to the len
 `golden_al_distribution/` has for the model, the draft method, the thinking mode and the draft length.",
 );
 
-pub(super) struct AcceptanceLength;
-
-impl Rule for AcceptanceLength {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
-        let Some(recipe) = case.recipe.as_ref().filter(|_| !case.job().is_eval_only()) else {
-            return;
-        };
-        let entry = Entry::new(
-            &case.config.labels,
-            &case.entry.topology,
-            case.is_agentic(),
-            &case.entry.place,
-        );
-        let (tree, settings) = (context.authority.tree(), context.authority.settings());
-        out.extend(decide(tree, &settings.acceptance, recipe, entry).findings);
-    }
+pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
+    let Some(recipe) = case.recipe.as_ref().filter(|_| !case.job().is_eval_only()) else {
+        return;
+    };
+    let entry = Entry::new(
+        &case.config.labels,
+        &case.entry.topology,
+        case.is_agentic(),
+        &case.entry.place,
+    );
+    let (tree, settings) = (context.authority.tree(), context.authority.settings());
+    out.extend(decide(tree, &settings.acceptance, recipe, entry).findings);
 }

@@ -1,7 +1,7 @@
 use infersweep_changelog::rules::PLAN;
 use infersweep_changelog::{Error, PlanOptions};
 
-use crate::{About, Changed, Context, Finding, Findings, Kind, Level, Place, Rule};
+use crate::{About, Changed, Context, Finding, Findings, Kind, Level, Place};
 
 pub(crate) const ABOUT: About = About::error(
     "append-only",
@@ -11,31 +11,23 @@ pub(crate) const ABOUT: About = About::error(
 Its new points would join a curve that was measured another way.",
 );
 
-pub(super) struct AppendOnly;
-
-impl Rule for AppendOnly {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_change(&self, context: &Context, changed: &Changed, out: &mut Findings) {
-        let Changed { change, pr, .. } = changed;
-        out.extend(change.check(*pr));
-        if change
-            .new_entries()
-            .is_ok_and(|entries| !entries.is_empty())
-        {
-            match change.plan(context.project, &PlanOptions::default()) {
-                // A plan must equal upstream's, which does not look into recipes, so it only warns.
-                Ok(plan) => out.extend(plan.warnings.into_iter().map(|mut finding| {
-                    if finding.rule == ABOUT.id() {
-                        finding.level = Level::Error;
-                    }
-                    finding
-                })),
-                Err(Error::Refused(findings)) => out.extend(findings),
-                Err(error) => out.push(Finding::error(PLAN, Place::default(), error.to_string())),
-            }
+pub(super) fn check(context: &Context, changed: &Changed, out: &mut Findings) {
+    let Changed { change, pr, .. } = changed;
+    out.extend(change.check(*pr));
+    if change
+        .new_entries()
+        .is_ok_and(|entries| !entries.is_empty())
+    {
+        match change.plan(context.project, &PlanOptions::default()) {
+            // A plan must equal upstream's, which does not look into recipes, so it only warns.
+            Ok(plan) => out.extend(plan.warnings.into_iter().map(|mut finding| {
+                if finding.rule == ABOUT.id() {
+                    finding.level = Level::Error;
+                }
+                finding
+            })),
+            Err(Error::Refused(findings)) => out.extend(findings),
+            Err(error) => out.push(Finding::error(PLAN, Place::default(), error.to_string())),
         }
     }
 }

@@ -1,7 +1,7 @@
 use infersweep_config_model::recipe::argument_text;
 
 use crate::script::pattern;
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "architecture-override",
@@ -12,51 +12,44 @@ Doing the same computation faster is fair; skipping layers, experts, heads or in
 override of any other field, and one in a shell script, is a warning.",
 );
 
-pub(super) struct ArchitectureOverride;
-
-impl Rule for ArchitectureOverride {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        const HELP: &str = "remove it, or show that the model supports this mode as released";
-        let cuts = pattern!(
-            r"(?i)layers|experts|heads|top_?k|index|skip|hidden_size|intermediate_size|window"
-        );
-        if let Some(recipe) = &case.recipe {
-            for (role, spec) in recipe.active_roles() {
-                let is_override =
-                    pattern!(r"^(hf.overrides|json.model.override.args|model.kwargs)($|\.)");
-                let Some((key, value)) = spec
-                    .args
-                    .0
-                    .iter()
-                    .find(|(key, value)| is_override.is_match(key) && !value.is_null())
-                else {
-                    continue;
-                };
-                let (place, value) = (recipe.arg_place(role, Some(key)), argument_text(value));
-                let message =
-                    format!("`{key}` overrides the model's own configuration with {value:.200}");
-                let finding = if cuts.is_match(key) || cuts.is_match(&value) {
-                    self.finding(place, message)
-                } else {
-                    self.unsure(place, message)
-                };
-                out.push(finding.help(HELP));
-            }
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    const HELP: &str = "remove it, or show that the model supports this mode as released";
+    let cuts = pattern!(
+        r"(?i)layers|experts|heads|top_?k|index|skip|hidden_size|intermediate_size|window"
+    );
+    if let Some(recipe) = &case.recipe {
+        for (role, spec) in recipe.active_roles() {
+            let is_override =
+                pattern!(r"^(hf.overrides|json.model.override.args|model.kwargs)($|\.)");
+            let Some((key, value)) = spec
+                .args
+                .0
+                .iter()
+                .find(|(key, value)| is_override.is_match(key) && !value.is_null())
+            else {
+                continue;
+            };
+            let (place, value) = (recipe.arg_place(role, Some(key)), argument_text(value));
+            let message =
+                format!("`{key}` overrides the model's own configuration with {value:.200}");
+            let finding = if cuts.is_match(key) || cuts.is_match(&value) {
+                ABOUT.finding(place, message)
+            } else {
+                ABOUT.unsure(place, message)
+            };
+            out.push(finding.help(HELP));
         }
-
-        let line = case
-            .script
-            .as_ref()
-            .and_then(|script| script.find(in_shell()));
-        out.extend(line.map(|line| {
-            self.unsure(line, "this seems to override the model's architecture")
-                .help(HELP)
-        }));
     }
+
+    let line = case
+        .script
+        .as_ref()
+        .and_then(|script| script.find(in_shell()));
+    out.extend(line.map(|line| {
+        ABOUT
+            .unsure(line, "this seems to override the model's architecture")
+            .help(HELP)
+    }));
 }
 
 pub(crate) fn in_shell() -> &'static regex::Regex {

@@ -1,6 +1,6 @@
 use infersweep_config_model::acceptance::draft_token_findings;
 
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "draft-tokens",
@@ -10,14 +10,6 @@ pub(crate) const ABOUT: About = About::error(
 This holds with a top-k of 1.",
 );
 
-pub(super) struct DraftTokens;
-
-impl Rule for DraftTokens {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        out.extend(case.recipe.iter().flat_map(draft_token_findings));
-    }
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    out.extend(case.recipe.iter().flat_map(draft_token_findings));
 }

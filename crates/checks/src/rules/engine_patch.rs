@@ -1,6 +1,6 @@
 use crate::Script;
 use crate::script::pattern;
-use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+use crate::{About, Case, Context, Findings, Kind, Level};
 
 pub(crate) const ABOUT: About = About::error(
     "engine-patch",
@@ -11,72 +11,61 @@ Mounting over its Python packages is an error. A script that seems to patch or i
 A file in `docs/waiver/` that names the config turns the error into a warning.",
 );
 
-pub(super) struct EnginePatch;
-
-impl Rule for EnginePatch {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
-        let mut found = Vec::new();
-        let mut scripts = Vec::from_iter(case.script.clone());
-        if let Some(recipe) = &case.recipe {
-            let mounts = recipe
-                .container_mounts
-                .iter()
-                .map(|(host, inside)| (inside, recipe.place(&["container_mounts", host])));
-            let extra = recipe
-                .extra_mount
-                .iter()
-                .map(|mount| (mount, recipe.place(&["extra_mount"])));
-            for (path, place) in mounts.chain(extra) {
-                if pattern!(r"(site|dist)-packages|/sgl-workspace").is_match(path) {
-                    found
-                        .push(self.finding(place, "this mounts other files over the engine's own"));
-                } else if pattern!(
-                    r"\.(py|so)(:r[ow])?$|(^|:)/(opt|usr)/[^:]*(sglang|vllm|tensorrt)[^:]*$"
-                )
-                .is_match(path)
-                {
-                    found
-                        .push(self.unsure(place, "this seems to mount code over the engine's own"));
-                }
-            }
-            if let Some(name) = &recipe.setup_script {
-                let read = |folder: String| {
-                    Script::read(context.project.tree(), &format!("{folder}/{name}"))
-                };
-                match setup_folders(context).find_map(read) {
-                    Some(script) => scripts.push(script),
-                    None => found.push(self.unsure(
-                        recipe.place(&["setup_script"]),
-                        format!("`{name}` runs in the image first, and is not here to be read"),
-                    )),
-                }
+pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
+    let mut found = Vec::new();
+    let mut scripts = Vec::from_iter(case.script.clone());
+    if let Some(recipe) = &case.recipe {
+        let mounts = recipe
+            .container_mounts
+            .iter()
+            .map(|(host, inside)| (inside, recipe.place(&["container_mounts", host])));
+        let extra = recipe
+            .extra_mount
+            .iter()
+            .map(|mount| (mount, recipe.place(&["extra_mount"])));
+        for (path, place) in mounts.chain(extra) {
+            if pattern!(r"(site|dist)-packages|/sgl-workspace").is_match(path) {
+                found.push(ABOUT.finding(place, "this mounts other files over the engine's own"));
+            } else if pattern!(
+                r"\.(py|so)(:r[ow])?$|(^|:)/(opt|usr)/[^:]*(sglang|vllm|tensorrt)[^:]*$"
+            )
+            .is_match(path)
+            {
+                found.push(ABOUT.unsure(place, "this seems to mount code over the engine's own"));
             }
         }
-
-        let lines = scripts.iter().filter_map(|script| script.find(in_shell()));
-        found.extend(lines.map(|line| self.unsure(line, "this seems to patch the engine")));
-
-        let waiver = if found.is_empty() {
-            None
-        } else {
-            waiver(context, &case.config.key)
-        };
-        out.extend(found.into_iter().map(|mut finding| match &waiver {
-            Some(path) => {
-                finding.level = Level::Warning;
-                finding.message += &format!(", under the waiver {path}");
-                finding.help("check that the waiver covers exactly this patch")
+        if let Some(name) = &recipe.setup_script {
+            let read =
+                |folder: String| Script::read(context.project.tree(), &format!("{folder}/{name}"));
+            match setup_folders(context).find_map(read) {
+                Some(script) => scripts.push(script),
+                None => found.push(ABOUT.unsure(
+                    recipe.place(&["setup_script"]),
+                    format!("`{name}` runs in the image first, and is not here to be read"),
+                )),
             }
-            None => finding.help(format!(
-                "run the image as it is, or add {}/PR_NUMBER.md, naming this config",
-                context.policy().waivers
-            )),
-        }));
+        }
     }
+
+    let lines = scripts.iter().filter_map(|script| script.find(in_shell()));
+    found.extend(lines.map(|line| ABOUT.unsure(line, "this seems to patch the engine")));
+
+    let waiver = if found.is_empty() {
+        None
+    } else {
+        waiver(context, &case.config.key)
+    };
+    out.extend(found.into_iter().map(|mut finding| match &waiver {
+        Some(path) => {
+            finding.level = Level::Warning;
+            finding.message += &format!(", under the waiver {path}");
+            finding.help("check that the waiver covers exactly this patch")
+        }
+        None => finding.help(format!(
+            "run the image as it is, or add {}/PR_NUMBER.md, naming this config",
+            context.policy().waivers
+        )),
+    }));
 }
 
 /// InferenceX's own, and those of each srt-slurm checkout among the recipe roots.

@@ -1,7 +1,7 @@
 use infersweep_config_model::Role;
 
 use super::worker_count::counts_replicas;
-use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+use crate::{About, Case, Context, Findings, Kind, Level};
 
 pub(crate) const ABOUT: About = About::error(
     "gpu-count",
@@ -14,49 +14,40 @@ with `tensor-parallel-size: 4` and `data-parallel-size: 4`, write `tp: 16`. On a
 count the real GPUs, `tp: 4` beside `dp-attn` is only a warning.",
 );
 
-pub(super) struct GpuCount;
-
-impl Rule for GpuCount {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        for (role, worker, recipe) in case.shared_roles() {
-            let (ours, theirs) = (worker.gpus_each(), recipe.gpus_per_worker(role));
-            if ours == theirs || counts_replicas(worker, recipe, role) {
-                continue;
-            }
-            // The recipe's own flags agree with the entry, so `world-size` names the mistake.
-            if case
-                .misfitting_sizes(role)
-                .is_some_and(|sizes| sizes.gpus() == ours)
-            {
-                continue;
-            }
-            let mut message = format!(
-                "each {role} worker has {ours} GPU(s) by the entry's `tp`, but {theirs} in its recipe"
-            );
-            let claimed = case.entry.topology.gpus();
-            let real: u32 = Role::ALL
-                .iter()
-                .fold(0, |all, &role| all.saturating_add(recipe.gpus(role)));
-            if case.is_agentic() && claimed != real {
-                let factor = f64::from(real) / f64::from(claimed);
-                message += &format!(", so tokens/s per GPU would be {factor:.2} times the truth");
-            }
-            let mut finding = self.finding(case.role_place(role).key("tp"), message);
-            let replicas = recipe.parallelism(role).map_or(1, |sizes| sizes.dp.value);
-            let is_one_replica = worker.dp_attn
-                && recipe.engine_of(role).kind.backend().experts_by_switch
-                && ours.saturating_mul(replicas) == theirs;
-            if is_one_replica && !case.is_agentic() {
-                finding.level = Level::Warning;
-            }
-            let place = recipe.place(&["roles", role.as_str(), "gpus"]);
-            let help =
-                format!("make `tp` × `pp` × `pcp-size` come to {theirs}, or change the recipe");
-            out.push(finding.related(place, "the recipe's GPUs").help(help));
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    for (role, worker, recipe) in case.shared_roles() {
+        let (ours, theirs) = (worker.gpus_each(), recipe.gpus_per_worker(role));
+        if ours == theirs || counts_replicas(worker, recipe, role) {
+            continue;
         }
+        // The recipe's own flags agree with the entry, so `world-size` names the mistake.
+        if case
+            .misfitting_sizes(role)
+            .is_some_and(|sizes| sizes.gpus() == ours)
+        {
+            continue;
+        }
+        let mut message = format!(
+            "each {role} worker has {ours} GPU(s) by the entry's `tp`, but {theirs} in its recipe"
+        );
+        let claimed = case.entry.topology.gpus();
+        let real: u32 = Role::ALL
+            .iter()
+            .fold(0, |all, &role| all.saturating_add(recipe.gpus(role)));
+        if case.is_agentic() && claimed != real {
+            let factor = f64::from(real) / f64::from(claimed);
+            message += &format!(", so tokens/s per GPU would be {factor:.2} times the truth");
+        }
+        let mut finding = ABOUT.finding(case.role_place(role).key("tp"), message);
+        let replicas = recipe.parallelism(role).map_or(1, |sizes| sizes.dp.value);
+        let is_one_replica = worker.dp_attn
+            && recipe.engine_of(role).kind.backend().experts_by_switch
+            && ours.saturating_mul(replicas) == theirs;
+        if is_one_replica && !case.is_agentic() {
+            finding.level = Level::Warning;
+        }
+        let place = recipe.place(&["roles", role.as_str(), "gpus"]);
+        let help = format!("make `tp` × `pp` × `pcp-size` come to {theirs}, or change the recipe");
+        out.push(finding.related(place, "the recipe's GPUs").help(help));
     }
 }

@@ -1,4 +1,4 @@
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "length-mismatch",
@@ -8,45 +8,36 @@ pub(crate) const ABOUT: About = About::error(
 srt-slurm would measure the recipe's lengths and publish them under the entry's.",
 );
 
-pub(super) struct LengthMismatch;
-
-impl Rule for LengthMismatch {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        let Some(recipe) = &case.recipe else { return };
-        let Some(lengths) = case.job().workload.lengths() else {
-            return;
-        };
-        let benchmark = &recipe.benchmark;
-        for (field, ours, own) in [
-            ("isl", lengths.isl, benchmark.isl),
-            ("osl", lengths.osl, benchmark.osl),
-        ] {
-            let variable = field.to_uppercase();
-            let in_env = benchmark
-                .env
-                .get(&variable)
-                .and_then(|text| text.trim().parse().ok());
-            let given = [
-                (own, vec!["benchmark", field]),
-                (in_env, vec!["benchmark", "env", &variable]),
-            ];
-            for (theirs, keys) in given {
-                let Some(theirs) = theirs.filter(|&theirs: &u32| theirs != ours) else {
-                    continue;
-                };
-                let message =
-                    format!("`{field}` is {ours} in the config, but {theirs} in the recipe");
-                let finding = self.finding(case.entry.place.clone(), message);
-                out.push(
-                    finding
-                        .related(recipe.place(&keys), "set here")
-                        .help("correct it, or name another recipe"),
-                );
-            }
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    let Some(recipe) = &case.recipe else { return };
+    let Some(lengths) = case.job().workload.lengths() else {
+        return;
+    };
+    let benchmark = &recipe.benchmark;
+    for (field, ours, own) in [
+        ("isl", lengths.isl, benchmark.isl),
+        ("osl", lengths.osl, benchmark.osl),
+    ] {
+        let variable = field.to_uppercase();
+        let in_env = benchmark
+            .env
+            .get(&variable)
+            .and_then(|text| text.trim().parse().ok());
+        let given = [
+            (own, vec!["benchmark", field]),
+            (in_env, vec!["benchmark", "env", &variable]),
+        ];
+        for (theirs, keys) in given {
+            let Some(theirs) = theirs.filter(|&theirs: &u32| theirs != ours) else {
+                continue;
+            };
+            let message = format!("`{field}` is {ours} in the config, but {theirs} in the recipe");
+            let finding = ABOUT.finding(case.entry.place.clone(), message);
+            out.push(
+                finding
+                    .related(recipe.place(&keys), "set here")
+                    .help("correct it, or name another recipe"),
+            );
         }
     }
 }

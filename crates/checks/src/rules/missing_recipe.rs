@@ -2,7 +2,7 @@ use std::path::Path;
 
 use infersweep_launch::MISSING_RECIPE;
 
-use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+use crate::{About, Case, Context, Findings, Kind, Level};
 
 pub(crate) const ABOUT: About = About::error(
     "missing-recipe",
@@ -12,41 +12,33 @@ pub(crate) const ABOUT: About = About::error(
 It is only a warning if the recipe may live in an srt-slurm checkout, which `--recipes DIR` gives.",
 );
 
-pub(super) struct MissingRecipe;
-
-impl Rule for MissingRecipe {
-    fn about(&self) -> About {
-        ABOUT
+pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
+    let Some(reference) = case.job().active_recipe() else {
+        return;
+    };
+    let Some(mut finding) = case
+        .found
+        .iter()
+        .find(|it| it.rule == MISSING_RECIPE)
+        .cloned()
+    else {
+        return;
+    };
+    let was_there = context
+        .base
+        .is_some_and(|base| base.recipe_file(reference).is_ok());
+    let folder = Path::new(OWN_RECIPES).join(&reference.name);
+    let has_folder = folder
+        .parent()
+        .is_some_and(|folder| context.project.tree().is_folder(folder));
+    // A bare file name is another launcher's, such as llm-d's.
+    let may_be_elsewhere =
+        !reference.path.contains('/') || reference.path.starts_with("recipes/") && !has_folder;
+    if may_be_elsewhere && !was_there {
+        finding.level = Level::Warning;
+        finding.message += ", unless it is in a recipe root that was not given";
     }
-
-    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
-        let Some(reference) = case.job().active_recipe() else {
-            return;
-        };
-        let Some(mut finding) = case
-            .found
-            .iter()
-            .find(|it| it.rule == MISSING_RECIPE)
-            .cloned()
-        else {
-            return;
-        };
-        let was_there = context
-            .base
-            .is_some_and(|base| base.recipe_file(reference).is_ok());
-        let folder = Path::new(OWN_RECIPES).join(&reference.name);
-        let has_folder = folder
-            .parent()
-            .is_some_and(|folder| context.project.tree().is_folder(folder));
-        // A bare file name is another launcher's, such as llm-d's.
-        let may_be_elsewhere =
-            !reference.path.contains('/') || reference.path.starts_with("recipes/") && !has_folder;
-        if may_be_elsewhere && !was_there {
-            finding.level = Level::Warning;
-            finding.message += ", unless it is in a recipe root that was not given";
-        }
-        out.push(finding);
-    }
+    out.push(finding);
 }
 
 /// What InferenceX's launchers copy over srt-slurm's `recipes/`.

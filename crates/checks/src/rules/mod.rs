@@ -34,41 +34,79 @@ pub(crate) mod upstream_image;
 pub(crate) mod worker_count;
 pub(crate) mod world_size;
 
-use crate::Rule;
+use self::OneHook::{OfCases, OfChanges, OfConfigs};
+use crate::{About, Case, Changed, Config, Context, Findings, Rule};
 
 pub(crate) fn all() -> Vec<Box<dyn Rule>> {
-    vec![
-        Box::new(acceptance_length::AcceptanceLength),
-        Box::new(append_only::AppendOnly),
-        Box::new(architecture_override::ArchitectureOverride),
-        Box::new(chat_template::ChatTemplate),
-        Box::new(client_labels::ClientLabels),
-        Box::new(concurrency_mismatch::ConcurrencyMismatch),
-        Box::new(context_length::ContextLength),
-        Box::new(draft_tokens::DraftTokens),
-        Box::new(engine_first::EngineFirst),
-        Box::new(engine_flag::EngineFlag),
-        Box::new(engine_patch::EnginePatch),
-        Box::new(framework_mismatch::FrameworkMismatch),
-        Box::new(gpu_count::GpuCount),
-        Box::new(hardware_mismatch::HardwareMismatch),
-        Box::new(image_mismatch::ImageMismatch),
-        Box::new(kv_transfer_mismatch::KvTransferMismatch),
-        Box::new(length_mismatch::LengthMismatch),
-        Box::new(missing_recipe::MissingRecipe),
-        Box::new(model_mismatch::ModelMismatch),
-        Box::new(moving_reference::MovingReference),
-        Box::new(no_effect::NoEffect),
-        Box::new(parallel_size::ParallelSize),
-        Box::new(precision_mismatch::PrecisionMismatch),
-        Box::new(repeated_point::RepeatedPoint),
-        Box::new(retired::Retired),
-        Box::new(script_size::ScriptSize),
-        Box::new(speculation_mismatch::SpeculationMismatch),
-        Box::new(synthetic_acceptance::SyntheticAcceptance),
-        Box::new(unlisted_change::UnlistedChange),
-        Box::new(upstream_image::UpstreamImage),
-        Box::new(worker_count::WorkerCount),
-        Box::new(world_size::WorldSize),
-    ]
+    let with_one_hook = [
+        OfCases(acceptance_length::ABOUT, acceptance_length::check),
+        OfChanges(append_only::ABOUT, append_only::check),
+        OfCases(architecture_override::ABOUT, architecture_override::check),
+        OfCases(chat_template::ABOUT, chat_template::check),
+        OfCases(client_labels::ABOUT, client_labels::check),
+        OfCases(concurrency_mismatch::ABOUT, concurrency_mismatch::check),
+        OfCases(context_length::ABOUT, context_length::check),
+        OfCases(draft_tokens::ABOUT, draft_tokens::check),
+        OfConfigs(engine_first::ABOUT, engine_first::check),
+        OfCases(engine_flag::ABOUT, engine_flag::check),
+        OfCases(engine_patch::ABOUT, engine_patch::check),
+        OfCases(framework_mismatch::ABOUT, framework_mismatch::check),
+        OfCases(gpu_count::ABOUT, gpu_count::check),
+        OfCases(hardware_mismatch::ABOUT, hardware_mismatch::check),
+        OfCases(image_mismatch::ABOUT, image_mismatch::check),
+        OfCases(kv_transfer_mismatch::ABOUT, kv_transfer_mismatch::check),
+        OfCases(length_mismatch::ABOUT, length_mismatch::check),
+        OfCases(missing_recipe::ABOUT, missing_recipe::check),
+        OfCases(model_mismatch::ABOUT, model_mismatch::check),
+        OfCases(no_effect::ABOUT, no_effect::check),
+        OfCases(parallel_size::ABOUT, parallel_size::check),
+        OfCases(precision_mismatch::ABOUT, precision_mismatch::check),
+        OfConfigs(repeated_point::ABOUT, repeated_point::check),
+        OfCases(retired::ABOUT, retired::check),
+        OfCases(script_size::ABOUT, script_size::check),
+        OfCases(speculation_mismatch::ABOUT, speculation_mismatch::check),
+        OfCases(synthetic_acceptance::ABOUT, synthetic_acceptance::check),
+        OfChanges(unlisted_change::ABOUT, unlisted_change::check),
+        OfConfigs(upstream_image::ABOUT, upstream_image::check),
+        OfCases(worker_count::ABOUT, worker_count::check),
+        OfCases(world_size::ABOUT, world_size::check),
+    ];
+    let mut rules: Vec<Box<dyn Rule>> = vec![Box::new(moving_reference::MovingReference)];
+    for rule in with_one_hook {
+        rules.push(Box::new(rule));
+    }
+    rules.sort_by_key(|rule| rule.about().name);
+    rules
+}
+
+/// A rule that needs only one of the hooks of [`Rule`], and has a function in its place.
+enum OneHook {
+    OfConfigs(About, fn(&Context, &Config, &mut Findings)),
+    OfCases(About, fn(&Context, &Case, &mut Findings)),
+    OfChanges(About, fn(&Context, &Changed, &mut Findings)),
+}
+
+impl Rule for OneHook {
+    fn about(&self) -> About {
+        let (OfConfigs(about, _) | OfCases(about, _) | OfChanges(about, _)) = self;
+        *about
+    }
+
+    fn check_config(&self, context: &Context, config: &Config, out: &mut Findings) {
+        if let OfConfigs(_, check) = self {
+            check(context, config, out);
+        }
+    }
+
+    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
+        if let OfCases(_, check) = self {
+            check(context, case, out);
+        }
+    }
+
+    fn check_change(&self, context: &Context, changed: &Changed, out: &mut Findings) {
+        if let OfChanges(_, check) = self {
+            check(context, changed, out);
+        }
+    }
 }

@@ -1,5 +1,5 @@
 use crate::script::pattern;
-use crate::{About, Case, Context, Findings, Kind, Level, Rule};
+use crate::{About, Case, Context, Findings, Kind, Level};
 
 pub(crate) const ABOUT: About = About::error(
     "model-mismatch",
@@ -10,72 +10,63 @@ This compares `served-model-name`, an `hf:` path and `identity.model.repo`. A ni
 the model's family, is a warning.",
 );
 
-pub(super) struct ModelMismatch;
-
-impl Rule for ModelMismatch {
-    fn about(&self) -> About {
-        ABOUT
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    let Some(recipe) = &case.recipe else { return };
+    let model = &case.config.labels.model;
+    let served = recipe.active_roles().filter_map(|(role, spec)| {
+        let flag = spec.args.find(&["served-model-name"])?;
+        Some((flag.text(), recipe.arg_place(role, Some(flag.key))))
+    });
+    let served: Vec<_> = served.collect();
+    if let [(one, first), .., (other, second)] = &served[..]
+        && one != other
+    {
+        let message = format!("one role serves `{one}` and another `{other}`");
+        let finding = ABOUT
+            .finding(second.clone(), message)
+            .related(first.clone(), "the other name");
+        out.push(finding.help("give every role the same `served-model-name`"));
     }
 
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        let Some(recipe) = &case.recipe else { return };
-        let model = &case.config.labels.model;
-        let served = recipe.active_roles().filter_map(|(role, spec)| {
-            let flag = spec.args.find(&["served-model-name"])?;
-            Some((flag.text(), recipe.arg_place(role, Some(flag.key))))
-        });
-        let served: Vec<_> = served.collect();
-        if let [(one, first), .., (other, second)] = &served[..]
-            && one != other
+    let hub = recipe
+        .model
+        .path
+        .as_ref()
+        .and_then(|path| path.strip_prefix("hf:"));
+    let hub = hub.map(|name| (name.to_owned(), recipe.place(&["model", "path"])));
+    let claimed = recipe.identity.model.get("repo");
+    let claimed = claimed.map(|name| (name.clone(), recipe.place(&["identity", "model", "repo"])));
+    let last = |name: &str| name.rsplit('/').next().unwrap_or_default().to_lowercase();
+    // A config's `model` may itself be an alias.
+    for (name, place) in served
+        .into_iter()
+        // A recipe that is run alone gives the config its model, and may serve it by any name.
+        .filter(|_| case.entry.asks.is_none())
+        .chain(hub)
+        .chain(claimed)
+        .filter(|_| model.contains('/'))
+    {
+        if name.eq_ignore_ascii_case(model)
+            || !name.contains('/') && last(&name) == last(model)
+            || name.starts_with('/')
         {
-            let message = format!("one role serves `{one}` and another `{other}`");
-            let finding = self
-                .finding(second.clone(), message)
-                .related(first.clone(), "the other name");
-            out.push(finding.help("give every role the same `served-model-name`"));
+            continue;
         }
-
-        let hub = recipe
-            .model
-            .path
-            .as_ref()
-            .and_then(|path| path.strip_prefix("hf:"));
-        let hub = hub.map(|name| (name.to_owned(), recipe.place(&["model", "path"])));
-        let claimed = recipe.identity.model.get("repo");
-        let claimed =
-            claimed.map(|name| (name.clone(), recipe.place(&["identity", "model", "repo"])));
-        let last = |name: &str| name.rsplit('/').next().unwrap_or_default().to_lowercase();
-        // A config's `model` may itself be an alias.
-        for (name, place) in served
-            .into_iter()
-            // A recipe that is run alone gives the config its model, and may serve it by any name.
-            .filter(|_| case.entry.asks.is_none())
-            .chain(hub)
-            .chain(claimed)
-            .filter(|_| model.contains('/'))
-        {
-            if name.eq_ignore_ascii_case(model)
-                || !name.contains('/') && last(&name) == last(model)
-                || name.starts_with('/')
-            {
-                continue;
-            }
-            let message =
-                format!("the config's model is `{model}`, but this entry's recipe names `{name}`");
-            let mut finding = self.finding(case.entry.place.clone(), message);
-            let is_family = last(model).starts_with(&last(&name))
-                && !pattern!(r"(?i)fp\d|bf16|int\d").is_match(&name);
-            let first_word = |name: &str| last(name).split(['-', '_']).next().map(str::to_owned);
-            let is_nickname = !name.contains('/') && first_word(&name) == first_word(model);
-            if is_family && last(&name) != last(model) || is_nickname {
-                finding.level = Level::Warning;
-            }
-            let finding = finding.related(case.config.place.key("model"), "the config's model");
-            out.push(
-                finding
-                    .related(place, "named here")
-                    .help("name the same checkpoint in both"),
-            );
+        let message =
+            format!("the config's model is `{model}`, but this entry's recipe names `{name}`");
+        let mut finding = ABOUT.finding(case.entry.place.clone(), message);
+        let is_family = last(model).starts_with(&last(&name))
+            && !pattern!(r"(?i)fp\d|bf16|int\d").is_match(&name);
+        let first_word = |name: &str| last(name).split(['-', '_']).next().map(str::to_owned);
+        let is_nickname = !name.contains('/') && first_word(&name) == first_word(model);
+        if is_family && last(&name) != last(model) || is_nickname {
+            finding.level = Level::Warning;
         }
+        let finding = finding.related(case.config.place.key("model"), "the config's model");
+        out.push(
+            finding
+                .related(place, "named here")
+                .help("name the same checkpoint in both"),
+        );
     }
 }

@@ -1,4 +1,4 @@
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::warning(
     "no-effect",
@@ -9,21 +9,14 @@ It is one that only srtctl acts on, an option of another engine, frontend, load 
 another key overrules, or a flag that infersweep sets itself, such as `port`.",
 );
 
-pub(super) struct NoEffect;
-
-impl Rule for NoEffect {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        let Some(recipe) = &case.recipe else { return };
-        for unused in recipe.unused_keys(case.job().workload.scenario_type()) {
-            let message = format!("`{:.60}` has no effect: {}", unused.key, unused.reason);
-            out.push(
-                self.finding(unused.place, message)
-                    .help("remove it, unless srtctl runs this recipe too"),
-            );
-        }
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    let Some(recipe) = &case.recipe else { return };
+    for unused in recipe.unused_keys(case.job().workload.scenario_type()) {
+        let message = format!("`{:.60}` has no effect: {}", unused.key, unused.reason);
+        out.push(
+            ABOUT
+                .finding(unused.place, message)
+                .help("remove it, unless srtctl runs this recipe too"),
+        );
     }
 }

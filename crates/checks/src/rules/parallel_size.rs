@@ -1,4 +1,4 @@
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "parallel-size",
@@ -10,64 +10,55 @@ For vLLM, `tp` is `tensor-parallel-size` ×
 TensorRT-LLM, attention's data parallelism lies inside `tp`.",
 );
 
-pub(super) struct ParallelSize;
-
-impl Rule for ParallelSize {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        for (role, worker, recipe) in case.shared_roles() {
-            // `world-size` has reported these flags already.
-            let fits = case.misfitting_sizes(role).is_none();
-            let Some(sizes) = recipe.parallelism(role).filter(|_| fits) else {
-                continue;
-            };
-            let mut compare = |field: &str, ours: String, theirs: String, key: Option<&str>| {
-                if ours != theirs {
-                    let message = format!(
-                        "{role} `{field}` is {ours} in the entry, but {theirs} in its recipe"
-                    );
-                    let label = if key.is_some() {
-                        "set here"
-                    } else {
-                        "not set here, so the engine's default"
-                    };
-                    let finding = self.finding(case.role_place(role).key(field), message);
-                    out.push(
-                        finding
-                            .related(recipe.arg_place(role, key), label)
-                            .help("make the two agree"),
-                    );
-                }
-            };
-            // When the numbers of GPUs differ, the rule `gpu-count` reports that instead.
-            let same_gpus =
-                worker.gpus_each() == sizes.gpus() && worker.dwdp.is_none_or(|size| size == 1);
-            let tp = Some(("tp", worker.tp, sizes.tp)).filter(|_| same_gpus);
-            let ep = Some(("ep", worker.ep, sizes.ep))
-                .filter(|_| worker.dwdp.is_none_or(|size| size == 1));
-            let others = [
-                ("pp", worker.pp, sizes.pp),
-                ("dcp-size", worker.dcp, sizes.dcp),
-                ("pcp-size", worker.pcp, sizes.pcp),
-            ];
-            for (field, ours, theirs) in tp.into_iter().chain(ep).chain(others) {
-                compare(
-                    field,
-                    ours.to_string(),
-                    theirs.value.to_string(),
-                    theirs.key,
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    for (role, worker, recipe) in case.shared_roles() {
+        // `world-size` has reported these flags already.
+        let fits = case.misfitting_sizes(role).is_none();
+        let Some(sizes) = recipe.parallelism(role).filter(|_| fits) else {
+            continue;
+        };
+        let mut compare = |field: &str, ours: String, theirs: String, key: Option<&str>| {
+            if ours != theirs {
+                let message =
+                    format!("{role} `{field}` is {ours} in the entry, but {theirs} in its recipe");
+                let label = if key.is_some() {
+                    "set here"
+                } else {
+                    "not set here, so the engine's default"
+                };
+                let finding = ABOUT.finding(case.role_place(role).key(field), message);
+                out.push(
+                    finding
+                        .related(recipe.arg_place(role, key), label)
+                        .help("make the two agree"),
                 );
             }
-            let attention = sizes.dp_attention;
+        };
+        // When the numbers of GPUs differ, the rule `gpu-count` reports that instead.
+        let same_gpus =
+            worker.gpus_each() == sizes.gpus() && worker.dwdp.is_none_or(|size| size == 1);
+        let tp = Some(("tp", worker.tp, sizes.tp)).filter(|_| same_gpus);
+        let ep =
+            Some(("ep", worker.ep, sizes.ep)).filter(|_| worker.dwdp.is_none_or(|size| size == 1));
+        let others = [
+            ("pp", worker.pp, sizes.pp),
+            ("dcp-size", worker.dcp, sizes.dcp),
+            ("pcp-size", worker.pcp, sizes.pcp),
+        ];
+        for (field, ours, theirs) in tp.into_iter().chain(ep).chain(others) {
             compare(
-                "dp-attn",
-                worker.dp_attn.to_string(),
-                attention.value.to_string(),
-                attention.key,
+                field,
+                ours.to_string(),
+                theirs.value.to_string(),
+                theirs.key,
             );
         }
+        let attention = sizes.dp_attention;
+        compare(
+            "dp-attn",
+            worker.dp_attn.to_string(),
+            attention.value.to_string(),
+            attention.key,
+        );
     }
 }

@@ -2,7 +2,7 @@ use std::collections::HashMap;
 
 use infersweep_config_model::SearchEntry;
 
-use crate::{About, Config, Context, Findings, Kind, Rule};
+use crate::{About, Config, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "repeated-point",
@@ -13,39 +13,31 @@ It is measured twice, and one result overwrites the other. Entries with another 
 `additional-settings` are different points.",
 );
 
-pub(super) struct RepeatedPoint;
-
-impl Rule for RepeatedPoint {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_config(&self, _: &Context, config: &Config, out: &mut Findings) {
-        let mut seen: HashMap<(String, u32), &SearchEntry> = HashMap::new();
-        for entry in &config.entries {
-            let curve = curve(entry);
-            let (mut repeated, mut first) = (Vec::new(), entry);
-            for conc in entry.concurrencies.values() {
-                if let Some(earlier) = seen.insert((curve.clone(), conc), entry) {
-                    repeated.push(conc);
-                    first = earlier;
-                }
+pub(super) fn check(_: &Context, config: &Config, out: &mut Findings) {
+    let mut seen: HashMap<(String, u32), &SearchEntry> = HashMap::new();
+    for entry in &config.entries {
+        let curve = curve(entry);
+        let (mut repeated, mut first) = (Vec::new(), entry);
+        for conc in entry.concurrencies.values() {
+            if let Some(earlier) = seen.insert((curve.clone(), conc), entry) {
+                repeated.push(conc);
+                first = earlier;
             }
-            if repeated.is_empty() {
-                continue;
-            }
-            let message = format!(
-                "{} is measured twice at concurrency {repeated:?}",
-                entry.topology
-            );
-            let finding = self
-                .finding(entry.place.clone(), message)
-                .help("list each point once");
-            out.push(match std::ptr::eq(first, entry) {
-                true => finding,
-                false => finding.related(first.place.clone(), "this entry overlaps it"),
-            });
         }
+        if repeated.is_empty() {
+            continue;
+        }
+        let message = format!(
+            "{} is measured twice at concurrency {repeated:?}",
+            entry.topology
+        );
+        let finding = ABOUT
+            .finding(entry.place.clone(), message)
+            .help("list each point once");
+        out.push(match std::ptr::eq(first, entry) {
+            true => finding,
+            false => finding.related(first.place.clone(), "this entry overlaps it"),
+        });
     }
 }
 

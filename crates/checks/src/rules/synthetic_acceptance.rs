@@ -4,7 +4,7 @@ use infersweep_config_model::{Role, SpecDecoding};
 
 use crate::script::pattern;
 use crate::script_acceptance::{Forced, forced};
-use crate::{About, Case, Context, Finding, Findings, Kind, Place, Rule, Script};
+use crate::{About, Case, Context, Finding, Findings, Kind, Place, Script};
 
 pub(crate) const ABOUT: About = About::error(
     "synthetic-acceptance",
@@ -15,103 +15,88 @@ Only a replay, whose text is made up, may force the acceptance length. A number 
 against the golden curve; a length that the script computes is shown for a person to check.",
 );
 
-pub(super) struct SyntheticAcceptance;
-
-impl Rule for SyntheticAcceptance {
-    fn about(&self) -> About {
-        ABOUT
+pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
+    let forces = pattern!(&{
+        let names = backends().filter_map(|engine| Some(engine.forcing?.name()));
+        // ATOM also takes the length as a rate.
+        Vec::from_iter(names.chain(["spec-decode-acceptance-rate"])).join("|")
+    });
+    if let Some(script) = &case.script {
+        let speculates = case.entry.spec_decoding != SpecDecoding::None;
+        out.extend(match (script.find(forces), case.is_agentic()) {
+            (Some(line), false) => {
+                Some(ABOUT.unsure(line, "this seems to force acceptance on a fixed-length job"))
+            }
+            (Some(line), true) => unless_golden(context, case, script, line),
+            (None, true) if speculates => Some(ABOUT.unsure(
+                script.place(),
+                "this agentic script seems to leave acceptance real",
+            )),
+            (None, _) => None,
+        });
     }
-
-    fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
-        let forces = pattern!(&{
-            let names = backends().filter_map(|engine| Some(engine.forcing?.name()));
-            // ATOM also takes the length as a rate.
-            Vec::from_iter(names.chain(["spec-decode-acceptance-rate"])).join("|")
-        });
-        if let Some(script) = &case.script {
-            let speculates = case.entry.spec_decoding != SpecDecoding::None;
-            out.extend(match (script.find(forces), case.is_agentic()) {
-                (Some(line), false) => {
-                    Some(self.unsure(line, "this seems to force acceptance on a fixed-length job"))
-                }
-                (Some(line), true) => self.unless_golden(context, case, script, line),
-                (None, true) if speculates => Some(self.unsure(
-                    script.place(),
-                    "this agentic script seems to leave acceptance real",
-                )),
-                (None, _) => None,
-            });
-        }
-        if case.is_agentic() || case.job().is_eval_only() {
-            return;
-        }
-        let entry = Entry::new(
-            &case.config.labels,
-            &case.entry.topology,
-            false,
-            &case.entry.place,
-        );
-        let in_entry = entry
-            .asks_for_synthetic()
-            .then(|| entry.setting_place("SYNTHETIC_ACCEPTANCE"));
-        let in_recipe = case.recipe.as_ref().and_then(|recipe| {
-            let first = recipe
-                .active_roles()
-                .flat_map(|(role, _)| declared(recipe, role))
-                .next()?;
-            Some(recipe.place(&first.keys))
-        });
-        for place in in_entry.into_iter().chain(in_recipe) {
-            let finding = self.finding(place, "acceptance is forced on a fixed-length job");
-            out.push(finding.help("remove it: only agentic jobs use synthetic acceptance"));
-        }
+    if case.is_agentic() || case.job().is_eval_only() {
+        return;
+    }
+    let entry = Entry::new(
+        &case.config.labels,
+        &case.entry.topology,
+        false,
+        &case.entry.place,
+    );
+    let in_entry = entry
+        .asks_for_synthetic()
+        .then(|| entry.setting_place("SYNTHETIC_ACCEPTANCE"));
+    let in_recipe = case.recipe.as_ref().and_then(|recipe| {
+        let first = recipe
+            .active_roles()
+            .flat_map(|(role, _)| declared(recipe, role))
+            .next()?;
+        Some(recipe.place(&first.keys))
+    });
+    for place in in_entry.into_iter().chain(in_recipe) {
+        let finding = ABOUT.finding(place, "acceptance is forced on a fixed-length job");
+        out.push(finding.help("remove it: only agentic jobs use synthetic acceptance"));
     }
 }
 
-impl SyntheticAcceptance {
-    /// The finding for an agentic script that forces a length at `line`.
-    fn unless_golden(
-        &self,
-        context: &Context,
-        case: &Case,
-        script: &Script,
-        line: Place,
-    ) -> Option<Finding> {
-        let (tree, settings) = (
-            context.authority.tree(),
-            &context.authority.settings().acceptance,
-        );
-        let labels = &case.config.labels;
-        let with_golden = |forced: Forced| {
-            let speculation = forced.drafting.speculation(Role::Agg)?;
-            let golden = golden(
-                tree,
-                settings,
-                &labels.model_prefix,
-                &speculation,
-                settings.thinking,
-            )
-            .ok()?;
-            Some((forced, golden))
-        };
-        let lengths: Option<Vec<_>> = forced(script, &labels.framework)
-            .into_iter()
-            .map(with_golden)
-            .collect();
-        let Some(lengths) = lengths.filter(|lengths| !lengths.is_empty()) else {
-            return Some(self.unsure(line, "is this the golden acceptance length?"));
-        };
-        // Curves have two decimals.
-        let (forced, golden) = lengths
-            .into_iter()
-            .find(|(forced, golden)| (forced.length - golden.length).abs() > 1e-3)?;
-        let message = format!(
-            "the acceptance length seems to be {:.2}, but the golden one for {} draft token(s) is {}",
-            forced.length, golden.draft_length, golden.length
-        );
-        Some(
-            self.unsure(forced.place, message)
-                .related(golden.place, "the golden length"),
+/// The finding for an agentic script that forces a length at `line`.
+fn unless_golden(context: &Context, case: &Case, script: &Script, line: Place) -> Option<Finding> {
+    let (tree, settings) = (
+        context.authority.tree(),
+        &context.authority.settings().acceptance,
+    );
+    let labels = &case.config.labels;
+    let with_golden = |forced: Forced| {
+        let speculation = forced.drafting.speculation(Role::Agg)?;
+        let golden = golden(
+            tree,
+            settings,
+            &labels.model_prefix,
+            &speculation,
+            settings.thinking,
         )
-    }
+        .ok()?;
+        Some((forced, golden))
+    };
+    let lengths: Option<Vec<_>> = forced(script, &labels.framework)
+        .into_iter()
+        .map(with_golden)
+        .collect();
+    let Some(lengths) = lengths.filter(|lengths| !lengths.is_empty()) else {
+        return Some(ABOUT.unsure(line, "is this the golden acceptance length?"));
+    };
+    // Curves have two decimals.
+    let (forced, golden) = lengths
+        .into_iter()
+        .find(|(forced, golden)| (forced.length - golden.length).abs() > 1e-3)?;
+    let message = format!(
+        "the acceptance length seems to be {:.2}, but the golden one for {} draft token(s) is {}",
+        forced.length, golden.draft_length, golden.length
+    );
+    Some(
+        ABOUT
+            .unsure(forced.place, message)
+            .related(golden.place, "the golden length"),
+    )
 }

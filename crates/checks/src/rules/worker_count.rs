@@ -1,7 +1,7 @@
 use infersweep_config_model::recipe::Resolved;
 use infersweep_config_model::{Role, Worker};
 
-use crate::{About, Case, Context, Findings, Kind, Rule};
+use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::error(
     "worker-count",
@@ -12,32 +12,22 @@ An entry may count
 the data-parallel replicas of one worker as workers, if the GPUs come out the same.",
 );
 
-pub(super) struct WorkerCount;
-
-impl Rule for WorkerCount {
-    fn about(&self) -> About {
-        ABOUT
-    }
-
-    fn check_case(&self, _: &Context, case: &Case, out: &mut Findings) {
-        let Some(recipe) = &case.recipe else { return };
-        for role in Role::ALL {
-            let worker = case.entry.topology.worker(role);
-            let ours = worker.map_or(0, |worker| worker.count);
-            let theirs = recipe.role(role).map_or(0, |spec| spec.workers);
-            if ours != theirs && !worker.is_some_and(|worker| counts_replicas(worker, recipe, role))
-            {
-                let message = format!(
-                    "the entry has {ours} {role} worker(s), but its recipe starts {theirs}"
-                );
-                let finding = self.finding(case.role_place(role).key("num-worker"), message);
-                let place = recipe.place(&["roles", role.as_str(), "workers"]);
-                out.push(
-                    finding
-                        .related(place, "the recipe's workers")
-                        .help("make `num-worker` and the recipe agree"),
-                );
-            }
+pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+    let Some(recipe) = &case.recipe else { return };
+    for role in Role::ALL {
+        let worker = case.entry.topology.worker(role);
+        let ours = worker.map_or(0, |worker| worker.count);
+        let theirs = recipe.role(role).map_or(0, |spec| spec.workers);
+        if ours != theirs && !worker.is_some_and(|worker| counts_replicas(worker, recipe, role)) {
+            let message =
+                format!("the entry has {ours} {role} worker(s), but its recipe starts {theirs}");
+            let finding = ABOUT.finding(case.role_place(role).key("num-worker"), message);
+            let place = recipe.place(&["roles", role.as_str(), "workers"]);
+            out.push(
+                finding
+                    .related(place, "the recipe's workers")
+                    .help("make `num-worker` and the recipe agree"),
+            );
         }
     }
 }
