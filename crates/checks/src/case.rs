@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use infersweep_config_model::acceptance::Entry;
 use infersweep_config_model::recipe::{Parallelism, Resolved, benchmark_script};
 use infersweep_config_model::{Config, Project, RecipeRef, Role, SearchEntry, Worker};
 use infersweep_launch::{Deployment, Options};
@@ -102,6 +103,12 @@ impl<'a> Case<'a> {
             .into_iter()
             .find(Place::exists)
             .unwrap_or_else(|| self.entry.place.clone())
+    }
+
+    /// What the entry says about synthetic acceptance.
+    pub(crate) fn acceptance_entry(&self) -> Entry<'a> {
+        let (labels, entry) = (&self.config.labels, self.entry);
+        Entry::new(labels, &entry.topology, self.is_agentic(), &entry.place)
     }
 
     /// A role's sizes, if its flags ask for other GPUs than its recipe gives a worker.

@@ -1,6 +1,6 @@
 //! The acceptance lengths that a script seems to force, and how it seems to draft.
 
-use infersweep_config_model::engine::{Forcing, backends};
+use infersweep_config_model::engine::Forcing;
 use infersweep_config_model::recipe::{EngineType, Recipe, RoleSpec};
 use infersweep_source::Place;
 use regex::Regex;
@@ -41,8 +41,9 @@ pub(crate) fn forced(script: &Script, framework: &str) -> Vec<Forced> {
         let drafting = drafts.iter().filter(|drafts| drafts.value > 0.0);
         let nearest =
             drafting.min_by_key(|drafts| drafts.place.line().abs_diff(length.place.line()))?;
+        let way = Forcing::all().find(|way| way.name() == length.name);
         Some(Forced {
-            length: length.value + left_out(length.name),
+            length: length.value + way.map_or(0.0, Forcing::less),
             place: length.place,
             drafting: drafting_like(script, framework, nearest.value as u32),
         })
@@ -65,15 +66,6 @@ fn numbers<'a>(script: &'a Script, wanted: &Regex) -> Vec<Named<'a>> {
         })
     };
     script.lines().flat_map(in_line).collect()
-}
-
-/// What an engine's variable leaves out of the length.
-fn left_out(variable: &str) -> f64 {
-    let less = backends().find_map(|engine| match engine.forcing? {
-        Forcing::Variable { name, less, .. } if name == variable => Some(less),
-        _ => None,
-    });
-    less.unwrap_or(0.0)
 }
 
 /// vLLM's flag can say all that chooses a curve, whichever engine the script starts.

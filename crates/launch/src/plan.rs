@@ -240,10 +240,8 @@ fn set_acceptance(
 
 /// A length in a command or in `extra_args` can't be taken out for an eval.
 fn check_real_acceptance(recipe: &Resolved) -> Result<(), Findings> {
-    let mut forced = recipe
-        .active_roles()
-        .flat_map(|(role, _)| acceptance::declared(recipe, role));
-    forced.next().map_or(Ok(()), |forced| {
+    let forced = acceptance::all_declared(recipe);
+    forced.first().map_or(Ok(()), |forced| {
         let message =
             "these arguments force an acceptance length, which would garble an eval's text";
         let finding = Finding::error(ACCEPTANCE_LENGTH, recipe.place(&forced.keys), message);

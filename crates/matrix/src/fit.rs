@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use infersweep_config_model::recipe::{EngineType, Nodes, Recipe, RoleSpec, Setting};
+use infersweep_config_model::recipe::{EngineType, Nodes, Recipe, RoleSpec, Roles, Setting};
 use infersweep_config_model::{Role, SpecDecoding, Worker};
 
 use crate::Job;
@@ -10,9 +10,7 @@ use crate::Job;
 impl Job {
     /// Gives a recipe without roles this job's, and a role without a size this job's size.
     pub fn fill_workers(&self, recipe: &mut Recipe) {
-        let has_roles = Role::ALL
-            .iter()
-            .any(|&role| recipe.roles.get(role).is_some());
+        let has_roles = recipe.roles != Roles::default();
         for (role, worker) in self.topology.workers() {
             if !has_roles {
                 let mut spec = RoleSpec::default();
@@ -64,7 +62,7 @@ impl Job {
         }
         for role in Role::ALL {
             let wanted = self.topology.worker(role);
-            let workers = recipe.role(role).map_or(0, |spec| spec.workers);
+            let workers = recipe.workers(role);
             let count = wanted.map_or(0, |worker| worker.count);
             let keys = |key| ["roles", role.as_str(), key];
             misfits.compare(

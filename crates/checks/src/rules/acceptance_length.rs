@@ -1,4 +1,4 @@
-use infersweep_config_model::acceptance::{Entry, decide};
+use infersweep_config_model::acceptance::decide;
 
 use crate::{About, Case, Context, Findings, Kind};
 
@@ -15,12 +15,7 @@ pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     let Some(recipe) = case.recipe.as_ref().filter(|_| !case.job().is_eval_only()) else {
         return;
     };
-    let entry = Entry::new(
-        &case.config.labels,
-        &case.entry.topology,
-        case.is_agentic(),
-        &case.entry.place,
-    );
+    let entry = case.acceptance_entry();
     let (tree, settings) = (context.authority.tree(), context.authority.settings());
     out.extend(decide(tree, &settings.acceptance, recipe, entry).findings);
 }

@@ -13,7 +13,7 @@ Crediting Dynamo where the recipe has another frontend is only a warning.",
 pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
     let Some(recipe) = &case.recipe else { return };
     let framework = &case.config.labels.framework;
-    let engine = recipe.engine_of(recipe.generating_role()).kind;
+    let engine = recipe.generating_engine();
     let stands_in = engine.backend().frameworks.is_empty();
     let place = case.entry.place.clone();
     let (finding, keys) = if stands_in {

@@ -1,5 +1,3 @@
-use infersweep_config_model::Role;
-
 use super::worker_count::counts_replicas;
 use crate::{About, Case, Context, Findings, Kind, Level};
 
@@ -30,10 +28,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         let mut message = format!(
             "each {role} worker has {ours} GPU(s) by the entry's `tp`, but {theirs} in its recipe"
         );
-        let claimed = case.entry.topology.gpus();
-        let real: u32 = Role::ALL
-            .iter()
-            .fold(0, |all, &role| all.saturating_add(recipe.gpus(role)));
+        let (claimed, real) = (case.entry.topology.gpus(), recipe.total_gpus());
         if case.is_agentic() && claimed != real {
             let factor = f64::from(real) / f64::from(claimed);
             message += &format!(", so tokens/s per GPU would be {factor:.2} times the truth");

@@ -31,9 +31,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
     let own = recipe
         .active_roles()
         // Another engine's prefill workers need an image of their own.
-        .filter(|(role, _)| {
-            recipe.engine_of(*role).kind == recipe.engine_of(recipe.generating_role()).kind
-        })
+        .filter(|(role, _)| recipe.engine_of(*role).kind == recipe.generating_engine())
         .map(|(role, spec)| (&spec.container, vec!["roles", role.as_str(), "container"]));
     for (container, keys) in own.chain([(&recipe.model.container, vec!["model", "container"])]) {
         let Some(name) = container else { continue };

@@ -19,10 +19,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         ("osl", lengths.osl, benchmark.osl),
     ] {
         let variable = field.to_uppercase();
-        let in_env = benchmark
-            .env
-            .get(&variable)
-            .and_then(|text| text.trim().parse().ok());
+        let in_env = benchmark.number(&variable);
         let given = [
             (own, vec!["benchmark", field]),
             (in_env, vec!["benchmark", "env", &variable]),

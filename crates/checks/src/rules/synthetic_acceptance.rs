@@ -1,5 +1,5 @@
-use infersweep_config_model::acceptance::{Entry, declared, golden};
-use infersweep_config_model::engine::backends;
+use infersweep_config_model::acceptance::{all_declared, golden};
+use infersweep_config_model::engine::Forcing;
 use infersweep_config_model::{Role, SpecDecoding};
 
 use crate::script::pattern;
@@ -17,7 +17,7 @@ against the golden curve; a length that the script computes is shown for a perso
 
 pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     let forces = pattern!(&{
-        let names = backends().filter_map(|engine| Some(engine.forcing?.name()));
+        let names = Forcing::all().map(Forcing::name);
         // ATOM also takes the length as a rate.
         Vec::from_iter(names.chain(["spec-decode-acceptance-rate"])).join("|")
     });
@@ -38,22 +38,12 @@ pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     if case.is_agentic() || case.job().is_eval_only() {
         return;
     }
-    let entry = Entry::new(
-        &case.config.labels,
-        &case.entry.topology,
-        false,
-        &case.entry.place,
-    );
+    let entry = case.acceptance_entry();
     let in_entry = entry
         .asks_for_synthetic()
         .then(|| entry.setting_place("SYNTHETIC_ACCEPTANCE"));
-    let in_recipe = case.recipe.as_ref().and_then(|recipe| {
-        let first = recipe
-            .active_roles()
-            .flat_map(|(role, _)| declared(recipe, role))
-            .next()?;
-        Some(recipe.place(&first.keys))
-    });
+    let in_recipe = (case.recipe.as_ref())
+        .and_then(|recipe| Some(recipe.place(&all_declared(recipe).first()?.keys)));
     for place in in_entry.into_iter().chain(in_recipe) {
         let finding = ABOUT.finding(place, "acceptance is forced on a fixed-length job");
         out.push(finding.help("remove it: only agentic jobs use synthetic acceptance"));

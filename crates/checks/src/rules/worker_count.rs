@@ -17,7 +17,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
     for role in Role::ALL {
         let worker = case.entry.topology.worker(role);
         let ours = worker.map_or(0, |worker| worker.count);
-        let theirs = recipe.role(role).map_or(0, |spec| spec.workers);
+        let theirs = recipe.workers(role);
         if ours != theirs && !worker.is_some_and(|worker| counts_replicas(worker, recipe, role)) {
             let message =
                 format!("the entry has {ours} {role} worker(s), but its recipe starts {theirs}");
@@ -34,7 +34,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
 
 /// Whether `num-worker` counts the data-parallel ranks of the recipe's workers.
 pub(super) fn counts_replicas(worker: &Worker, recipe: &Resolved, role: Role) -> bool {
-    let workers = recipe.role(role).map_or(0, |spec| spec.workers);
+    let workers = recipe.workers(role);
     let ranks = recipe.parallelism(role).map_or(1, |sizes| sizes.dp.value);
     ranks > 1 && worker.count == workers.saturating_mul(ranks) && worker.gpus() == recipe.gpus(role)
 }

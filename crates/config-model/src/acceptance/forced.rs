@@ -1,6 +1,6 @@
 //! Reading and setting the acceptance length that is forced on an engine.
 
-use crate::engine::{Forcing, backends};
+use crate::engine::Forcing;
 use crate::recipe::{Env, Recipe, Role, RoleSpec, argument_text};
 
 /// An acceptance length that a recipe forces.
@@ -13,9 +13,10 @@ pub struct Declared {
     pub keys: Vec<String>,
 }
 
-/// Every engine's way counts in every recipe, since a `command` may run any of them.
-fn all_ways() -> impl Iterator<Item = Forcing> {
-    backends().filter_map(|engine| engine.forcing)
+/// Every acceptance length that a recipe forces on any of its workers.
+pub fn all_declared(recipe: &Recipe) -> Vec<Declared> {
+    let roles = recipe.active_roles();
+    roles.flat_map(|(role, _)| declared(recipe, role)).collect()
 }
 
 /// Every acceptance length that a recipe forces on a role's workers.
@@ -33,7 +34,7 @@ pub fn declared(recipe: &Recipe, role: Role) -> Vec<Declared> {
     };
     let command = &recipe.engine_of(role).command;
     let role = role.as_str();
-    for way in all_ways() {
+    for way in Forcing::all() {
         match way {
             Forcing::Variable { name, less, .. } => {
                 if let Some(value) = recipe.environment.get(name) {
@@ -69,17 +70,13 @@ pub fn declared(recipe: &Recipe, role: Role) -> Vec<Declared> {
 /// what that engine's number leaves out.
 fn length_among(arguments: &[String]) -> Option<(String, f64)> {
     let line = arguments.join(" ").replace('_', "-");
-    all_ways().find_map(|way| {
+    Forcing::all().find_map(|way| {
         let (_, after) = line.split_once(&way.name().replace('_', "-"))?;
         let value = after.trim_start_matches(['=', ':', ' ', '"', '\'', '\\']);
         let number = value
             .chars()
             .take_while(|c| c.is_ascii_digit() || *c == '.');
-        let less = match way {
-            Forcing::Variable { less, .. } => less,
-            Forcing::Flag(_) | Forcing::Field { .. } => 0.0,
-        };
-        Some((number.collect(), less))
+        Some((number.collect(), way.less()))
     })
 }
 
@@ -90,14 +87,14 @@ pub fn apply(recipe: &mut Recipe, length: Option<f64>) {
     for role in Role::ALL {
         // Another engine's prefill workers verify nothing that reaches the client.
         let engine = recipe.engine_of(role).kind;
-        let generates = engine == recipe.engine_of(recipe.generating_role()).kind;
+        let generates = engine == recipe.generating_engine();
         let way = engine.backend().forcing.filter(|_| generates);
         let length = length.filter(|_| recipe.speculation(role).is_some());
         let Some(spec) = recipe.roles.get_mut(role) else {
             continue;
         };
         remove_variables(&mut spec.env);
-        for way in all_ways() {
+        for way in Forcing::all() {
             match way {
                 Forcing::Flag(name) => spec.args.remove(&[name]),
                 // A field that is about to be set keeps its place in the flag's JSON.
@@ -136,7 +133,7 @@ fn force(spec: &mut RoleSpec, way: Forcing, length: f64) {
 }
 
 fn remove_variables(env: &mut Env) {
-    for way in all_ways() {
+    for way in Forcing::all() {
         if let Forcing::Variable { name, with, .. } = way {
             env.retain(|key, _| key != name && with.iter().all(|(other, _)| key != other));
         }

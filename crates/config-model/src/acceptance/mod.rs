@@ -12,7 +12,7 @@ mod settings;
 use infersweep_source::{Finding, Findings, Place, RuleId, Tree};
 
 pub use self::curve::{CurveError, Golden, golden};
-pub use self::forced::{Declared, apply, declared};
+pub use self::forced::{Declared, all_declared, apply, declared};
 pub use self::settings::{AcceptanceSettings, CurveRule, Thinking};
 use crate::recipe::Resolved;
 use crate::{Labels, Topology};
@@ -98,8 +98,7 @@ pub fn decide(
 ) -> Decision {
     let mut decision = Decision::default();
     let role = recipe.generating_role();
-    let roles = || recipe.active_roles().map(|(role, _)| role);
-    let in_recipe: Vec<Declared> = roles().flat_map(|role| declared(recipe, role)).collect();
+    let in_recipe = all_declared(recipe);
     let Some(speculation) = recipe.speculation(role) else {
         if entry.asks_for_synthetic() {
             let message =

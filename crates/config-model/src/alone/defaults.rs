@@ -1,6 +1,6 @@
 //! What a recipe that is run alone may leave out: the defaults suit one machine.
 
-use crate::recipe::{EngineType, FrontendType, Nodes, Recipe, RoleSpec};
+use crate::recipe::{EngineType, FrontendType, Nodes, Recipe, RoleSpec, Roles};
 use crate::{Role, Worker};
 
 /// The GPUs of the largest usual machine.
@@ -30,10 +30,7 @@ pub(super) fn drop_idle_gpus(recipe: &mut Recipe) -> bool {
 /// Gives each worker the GPUs that its flags ask for, and the nodes their size. An error says why
 /// the workers can't exist.
 pub(super) fn size_workers(recipe: &mut Recipe, gpus_per_node: Option<u32>) -> Result<(), String> {
-    if Role::ALL
-        .iter()
-        .all(|&role| recipe.roles.get(role).is_none())
-    {
+    if recipe.roles == Roles::default() {
         recipe.roles.agg = Some(RoleSpec {
             workers: 1,
             ..RoleSpec::default()
@@ -46,7 +43,7 @@ pub(super) fn size_workers(recipe: &mut Recipe, gpus_per_node: Option<u32>) -> R
     }
     let names_nodes = recipe.active_roles().any(|(_, spec)| spec.nodes.is_some());
     if !names_nodes
-        && total_gpus(recipe) <= recipe.gpus_per_node()
+        && recipe.total_gpus() <= recipe.gpus_per_node()
         && !recipe.resources.spread_workers
         && let Some(decode) = &mut recipe.roles.decode
     {
@@ -107,13 +104,6 @@ fn size_role(recipe: &mut Recipe, role: Role) -> Result<(), String> {
     }
 }
 
-fn total_gpus(recipe: &Recipe) -> u32 {
-    Role::ALL
-        .into_iter()
-        .map(|role| recipe.gpus(role))
-        .fold(0, u32::saturating_add)
-}
-
 /// The least that holds the workers on the nodes that they name, or else on one machine.
 fn node_size(recipe: &Recipe) -> Option<u32> {
     if recipe.engine.kind == EngineType::Endpoint {
@@ -137,7 +127,7 @@ fn node_size(recipe: &Recipe) -> Option<u32> {
             ));
         }
     }
-    named.or(Some(total_gpus(recipe).clamp(1, MACHINE_GPUS)))
+    named.or(Some(recipe.total_gpus().clamp(1, MACHINE_GPUS)))
 }
 
 /// Puts the engine's own server in the place of Dynamo, where one worker does everything.
@@ -152,8 +142,7 @@ pub(super) fn use_own_server(recipe: &mut Recipe) {
         .frontends
         .iter()
         .find(is_direct);
-    if let Some(&own) = own.filter(|_| recipe.role(Role::Agg).is_some_and(|spec| spec.workers == 1))
-    {
+    if let Some(&own) = own.filter(|_| recipe.workers(Role::Agg) == 1) {
         recipe.frontend.kind = own;
     }
 }

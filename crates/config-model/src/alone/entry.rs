@@ -18,7 +18,7 @@ const MAX_CONCURRENCY: u32 = 1_000_000;
 const EVAL_CONCURRENCY: u32 = 64;
 
 pub(super) fn labels(recipe: &Resolved) -> Labels {
-    let engine = recipe.engine_of(recipe.generating_role()).kind;
+    let engine = recipe.generating_engine();
     let path = recipe
         .model
         .path
@@ -122,10 +122,7 @@ fn check_model(recipe: &Resolved) -> Result<(), Findings> {
 }
 
 fn worker(recipe: &Resolved, role: Role) -> Worker {
-    let (count, gpus) = (
-        recipe.role(role).map_or(0, |spec| spec.workers),
-        recipe.gpus_per_worker(role),
-    );
+    let (count, gpus) = (recipe.workers(role), recipe.gpus_per_worker(role));
     let sizes = recipe.parallelism(role).map(|sizes| sizes.sizes());
     // Where the flags and the GPUs disagree, the GPUs are what it costs. A rule reports it.
     match sizes.filter(|sizes| sizes.gpus() == gpus) {
@@ -173,10 +170,7 @@ fn scenario(recipe: &Resolved, asks: Asks) -> Result<Scenario, Findings> {
         _ => benchmark.dataset_path.as_ref().map(|_| Lengths::new(0, 0)),
     };
     let length = |key: &str, written: Option<u32>, usual: Option<u32>| -> Result<u32, Findings> {
-        let of_script = benchmark
-            .env
-            .get(&key.to_uppercase())
-            .and_then(|text| text.trim().parse().ok());
+        let of_script = benchmark.number(&key.to_uppercase());
         let (rule, message) = match written.or(of_script) {
             Some(length @ 1..=MAX_LENGTH) => return Ok(length),
             Some(length) => (
@@ -222,12 +216,7 @@ fn concurrencies(recipe: &Resolved, asks: Asks, findings: &mut Findings) -> Opti
     );
     let mut values = benchmark.concurrencies.clone();
     if values.is_empty() {
-        values.extend(
-            benchmark
-                .env
-                .get("CONC")
-                .and_then(|text| text.trim().parse::<u32>().ok()),
-        );
+        values.extend(benchmark.number("CONC"));
     }
     let mut seen = HashSet::new();
     values.retain(|&value| seen.insert(value));

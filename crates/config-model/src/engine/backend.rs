@@ -172,6 +172,14 @@ impl Forcing {
             Self::Variable { name, .. } | Self::Flag(name) | Self::Field { name, .. } => name,
         }
     }
+
+    /// What its number is less than the length.
+    pub fn less(self) -> f64 {
+        match self {
+            Self::Variable { less, .. } => less,
+            Self::Flag(_) | Self::Field { .. } => 0.0,
+        }
+    }
 }
 
 /// The names of an engine's Prometheus metrics, without its prefix and a counter's `_total`.

@@ -62,6 +62,13 @@ impl EngineType {
     }
 }
 
+impl Forcing {
+    /// Every engine's way. Each counts in every recipe, since a `command` may run any engine.
+    pub fn all() -> impl Iterator<Item = Self> {
+        backends().filter_map(|engine| engine.forcing)
+    }
+}
+
 /// The backend of every engine.
 pub fn backends() -> impl Iterator<Item = &'static Backend> {
     EngineType::ALL.iter().map(|engine| engine.backend())

@@ -79,6 +79,11 @@ impl Benchmark {
         self.kind.as_deref() == Some("custom")
     }
 
+    /// The variable `name` of `env`, if it is a whole number.
+    pub fn number(&self, name: &str) -> Option<u32> {
+        self.env.get(name)?.trim().parse().ok()
+    }
+
     /// Whether it is an eval, of the task that its type names.
     pub(crate) fn is_eval(&self) -> bool {
         self.kind

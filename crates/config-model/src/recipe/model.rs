@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Args, Benchmark, Dynamo, Engine, Env, Frontend, Profiling, Role, Service, ServiceType,
+    Args, Benchmark, Dynamo, Engine, EngineType, Env, Frontend, Profiling, Role, Service,
+    ServiceType,
 };
 
 /// How to start the workers of one topology.
@@ -110,6 +111,11 @@ impl Recipe {
         own.unwrap_or(&self.engine)
     }
 
+    /// The engine of the role that generates tokens.
+    pub fn generating_engine(&self) -> EngineType {
+        self.engine_of(self.generating_role()).kind
+    }
+
     /// The first service of a type, even if it is switched off.
     pub fn service(&self, kind: ServiceType) -> Option<&Service> {
         self.services.iter().find(|service| service.kind == kind)
@@ -132,10 +138,21 @@ impl Recipe {
         }
     }
 
+    /// How many workers a role has.
+    pub fn workers(&self, role: Role) -> u32 {
+        self.role(role).map_or(0, |spec| spec.workers)
+    }
+
     /// The GPUs of all workers of a role.
     pub fn gpus(&self, role: Role) -> u32 {
-        let workers = self.role(role).map_or(0, |spec| spec.workers);
-        workers.saturating_mul(self.gpus_per_worker(role))
+        self.workers(role)
+            .saturating_mul(self.gpus_per_worker(role))
+    }
+
+    /// The GPUs of all workers.
+    pub fn total_gpus(&self) -> u32 {
+        let each = Role::ALL.into_iter().map(|role| self.gpus(role));
+        each.fold(0, u32::saturating_add)
     }
 }
 

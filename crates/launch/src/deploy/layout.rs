@@ -183,19 +183,14 @@ fn packs_roles(recipe: &Recipe) -> bool {
     engine.allow_prefill_decode_colocation
         && recipe.is_disaggregated()
         && (engine.allow_prefill_decode_colocation_across_nodes
-            || total_gpus(recipe) <= recipe.gpus_per_node())
-}
-
-fn total_gpus(recipe: &Recipe) -> u32 {
-    let gpus = Role::ALL.into_iter().map(|role| recipe.gpus(role));
-    gpus.fold(0, u32::saturating_add)
+            || recipe.total_gpus() <= recipe.gpus_per_node())
 }
 
 /// The nodes that the workers take.
 pub(crate) fn worker_nodes(recipe: &Recipe) -> u32 {
     let per_node = recipe.gpus_per_node();
     if packs_roles(recipe) {
-        return total_gpus(recipe).div_ceil(per_node);
+        return recipe.total_gpus().div_ceil(per_node);
     }
     let nodes = Role::ALL.into_iter().filter_map(|role| {
         let spec = recipe.roles.get(role)?;
