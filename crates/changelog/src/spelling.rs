@@ -50,12 +50,10 @@ impl Reader {
             return name.to_owned();
         };
         let flag = written.replace('_', "-");
-        let mut sizes = self
+        let size = self
             .0
-            .into_iter()
-            .flat_map(|engine| engine.backend().flags.sizes());
-        let aliases = sizes.find(|names| names.contains(&&*flag));
-        let flag = aliases.map_or(&*flag, |names| names[0]);
+            .and_then(|engine| engine.backend().flags.size_named(&flag));
+        let flag = size.unwrap_or(&flag);
         format!("{}{flag}", &name[..name.len() - written.len()])
     }
 

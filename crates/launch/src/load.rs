@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
-use infersweep_config_model::Project;
 use infersweep_config_model::cluster::is_secret;
-use infersweep_config_model::recipe::{Benchmark, Driver, Resolved, switch_text};
+use infersweep_config_model::recipe::{Benchmark, Driver, Resolved};
+use infersweep_config_model::{Project, parse_flag};
 use infersweep_load::{Dataset, LoadSpec};
 use infersweep_matrix::{Job, Workload};
 use infersweep_source::Findings;
@@ -321,7 +321,7 @@ fn template(recipe: &Resolved, job: &Job) -> Result<Template, Findings> {
         || job.topology.is_multinode()
         || recipe.speculation(Role::Agg).is_some();
     let asked =
-        read_variable(recipe, "USE_CHAT_TEMPLATE", switch_text)?.or(benchmark.use_chat_template);
+        read_variable(recipe, "USE_CHAT_TEMPLATE", parse_flag)?.or(benchmark.use_chat_template);
     let mut names = [&benchmark.custom_tokenizer, &benchmark.tokenizer_mode]
         .into_iter()
         .flatten();
@@ -329,7 +329,7 @@ fn template(recipe: &Resolved, job: &Job) -> Result<Template, Findings> {
         .iter()
         .any(|name| {
             let value = benchmark.env.get(*name).or(recipe.environment.get(*name));
-            value.and_then(|value| switch_text(value)) == Some(true)
+            value.and_then(|value| parse_flag(value)) == Some(true)
         });
     Ok(match names.any(|name| name.contains("deepseek_v4")) {
         _ if !asked.unwrap_or(is_usual) => Template::None,

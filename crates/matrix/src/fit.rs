@@ -141,10 +141,7 @@ fn compare_flags(misfits: &mut Misfits, recipe: &Recipe, job: &Job, role: Role, 
     }
     misfits.compare_flag("TP", role, sizes.tp, worker.tp);
     if engine.backend().experts_by_switch {
-        let switch = Setting {
-            value: sizes.ep.value > 1,
-            key: sizes.ep.key,
-        };
+        let switch = sizes.ep.with(sizes.ep.value > 1);
         misfits.compare_flag("expert parallelism", role, switch, worker.ep > 1);
     } else {
         misfits.compare_flag("EP", role, sizes.ep, worker.ep);

@@ -1,5 +1,4 @@
-use infersweep_config_model::SpecDecoding;
-use infersweep_config_model::recipe::switch_text;
+use infersweep_config_model::{SpecDecoding, parse_flag};
 
 use crate::script::pattern;
 use crate::{About, Case, Context, Findings, Kind};
@@ -24,7 +23,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         let variable = benchmark
             .env
             .get("USE_CHAT_TEMPLATE")
-            .and_then(|value| switch_text(value));
+            .and_then(|value| parse_flag(value));
         let keys: &[&str] = match (variable, benchmark.use_chat_template) {
             (Some(false), _) => &["benchmark", "env", "USE_CHAT_TEMPLATE"],
             (None, Some(false)) => &["benchmark", "use_chat_template"],

@@ -5,7 +5,7 @@ use infersweep_source::Findings;
 use super::list::EngineType;
 use super::start::Split;
 use crate::Role;
-use crate::recipe::{Args, FrontendType, Parallelism, Resolved, Setting, Speculation};
+use crate::recipe::{Args, FrontendType, Parallelism, Resolved, Setting, Speculation, is_one_of};
 
 /// Gives the sizes as they are written, the flags and the worker's GPUs a master config's meanings.
 type Sizing = for<'a> fn(&mut Parallelism<'a>, &'a Args, u32);
@@ -124,6 +124,12 @@ impl FlagNames {
     /// The names of each parallel size.
     pub fn sizes(&self) -> [&'static [&'static str]; 6] {
         [self.tp, self.dp, self.pp, self.ep, self.dcp, self.pcp]
+    }
+
+    /// The usual name of the parallel size that `key` sets, if it sets one.
+    pub fn size_named(&self, key: &str) -> Option<&'static str> {
+        let mut sizes = self.sizes().into_iter();
+        Some(sizes.find(|names| is_one_of(key, names))?[0])
     }
 }
 

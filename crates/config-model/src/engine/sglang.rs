@@ -93,10 +93,7 @@ fn speculation(args: &Args) -> Option<Speculation<'_>> {
     match found.method.as_str() {
         "dspark" => found.draft_length = args.number(&["speculative-dspark-block-size"]),
         "dflash" => {
-            found.draft_length = window.map(|window| Setting {
-                value: window.value.saturating_sub(1),
-                ..window
-            });
+            found.draft_length = window.map(|window| window.with(window.value.saturating_sub(1)));
         }
         _ => {
             let branches = args.number(&["speculative-eagle-topk"]);
@@ -113,10 +110,8 @@ fn speculation(args: &Args) -> Option<Speculation<'_>> {
 
 fn transport(args: &Args) -> Option<Setting<'_, String>> {
     let flag = args.find(&["disaggregation-transfer-backend"]);
-    Some(Setting {
-        value: flag.map_or("mooncake".to_owned(), |flag| flag.text().to_lowercase()),
-        key: flag.map(|flag| flag.key),
-    })
+    let name = |flag: Arg<'_>| Some(flag.text().to_lowercase());
+    Some(Setting::of(flag, name, "mooncake".to_owned()))
 }
 
 pub(super) fn worker<T: Word>(

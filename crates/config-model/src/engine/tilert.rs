@@ -39,10 +39,7 @@ fn speculation(args: &Args) -> Option<Speculation<'_>> {
 
 fn transport(args: &Args) -> Option<Setting<'_, String>> {
     let flag = args.find(&["transport"])?;
-    Some(Setting {
-        value: flag.text().to_lowercase(),
-        key: Some(flag.key),
-    })
+    Some(Setting::by(flag.key, flag.text().to_lowercase()))
 }
 
 /// It takes converted weights from a flag of the recipe's, and listens on every address.

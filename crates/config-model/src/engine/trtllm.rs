@@ -83,10 +83,7 @@ fn speculation(args: &Args) -> Option<Speculation<'_>> {
 fn transport(args: &Args) -> Option<Setting<'_, String>> {
     let config = args.map("cache_transceiver_config")?;
     let value = config.text("backend")?.to_lowercase();
-    (value != "default").then_some(Setting {
-        value,
-        key: Some(config.key),
-    })
+    (value != "default").then_some(Setting::by(config.key, value))
 }
 
 /// MPI gives each node the same number of ranks, so a partly filled node would get too many.

@@ -54,7 +54,11 @@ pub(super) const BACKEND: Backend = Backend {
         foreign("enable-dp-attention", "data-parallel-size"),
         foreign("context-length", "max-model-len"),
     ],
-    on_by_default: &["enable-prefix-caching", "enable-chunked-prefill", "async-scheduling"],
+    on_by_default: &[
+        "enable-prefix-caching",
+        "enable-chunked-prefill",
+        "async-scheduling",
+    ],
     takes_dashes_for_underscores: true,
     sizes: Some(sizes),
     experts_by_switch: true,
@@ -89,10 +93,7 @@ pub(super) const BACKEND: Backend = Backend {
 fn sizes<'a>(sizes: &mut Parallelism<'a>, args: &'a Args, _: u32) {
     sizes.tp = sizes.tp_across_replicas();
     sizes.spread_experts(args.switch(&["enable-expert-parallel"]));
-    sizes.dp_attention = Setting {
-        value: sizes.dp.value > 1,
-        key: sizes.dp.key,
-    };
+    sizes.dp_attention = sizes.dp.with(sizes.dp.value > 1);
 }
 
 fn speculation(args: &Args) -> Option<Speculation<'_>> {
@@ -125,10 +126,7 @@ fn transport(args: &Args) -> Option<Setting<'_, String>> {
         let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
         let (_, name) =
             words.find_map(|word| CONNECTORS.iter().find(|(class, _)| word.starts_with(class)))?;
-        Some(Setting {
-            value: (*name).to_owned(),
-            key: Some(part.key),
-        })
+        Some(Setting::by(part.key, (*name).to_owned()))
     })
 }
 
@@ -333,7 +331,10 @@ fn connector<T: Word>(start: &Start<'_, T>, rank: &Rank<'_, T::Node>) -> String 
 }
 
 /// Any other word would reach vLLM where it expects JSON.
-fn check_connector<T: Word>(start: &Start<'_, T>, rank: &Rank<'_, T::Node>) -> Result<(), Findings> {
+fn check_connector<T: Word>(
+    start: &Start<'_, T>,
+    rank: &Rank<'_, T::Node>,
+) -> Result<(), Findings> {
     let name = connector(start, rank).to_ascii_lowercase();
     let is_known = ["", "none", "null", "nixl", "lmcache", "kvbm"].contains(&name.as_str());
     if is_known || name.contains(['{', '$']) {
@@ -344,7 +345,8 @@ fn check_connector<T: Word>(start: &Start<'_, T>, rank: &Rank<'_, T::Node>) -> R
         false => vec!["engine", "connector"],
     };
     let message = format!("infersweep has no connector `{name:.60}` for vLLM");
-    let help = "use `nixl`, `lmcache`, `kvbm` or `none`, or give the JSON of `--kv-transfer-config`";
+    let help =
+        "use `nixl`, `lmcache`, `kvbm` or `none`, or give the JSON of `--kv-transfer-config`";
     Err(start.recipe.cannot_launch(&keys, message, help))
 }
 

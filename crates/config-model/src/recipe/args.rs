@@ -35,6 +35,28 @@ pub struct Setting<'a, T> {
     pub key: Option<&'a str>,
 }
 
+impl<'a, T> Setting<'a, T> {
+    /// Another value, which follows from the same key.
+    pub fn with<U>(&self, value: U) -> Setting<'a, U> {
+        let key = self.key;
+        Setting { value, key }
+    }
+
+    /// A value that `key` sets.
+    pub(crate) fn by(key: &'a str, value: T) -> Self {
+        let key = Some(key);
+        Self { value, key }
+    }
+
+    /// What `read` makes of a flag, or else the engine's `default`.
+    pub(crate) fn of(arg: Option<Arg<'a>>, read: fn(Arg<'a>) -> Option<T>, default: T) -> Self {
+        Self {
+            value: arg.and_then(read).unwrap_or(default),
+            key: arg.map(|arg| arg.key),
+        }
+    }
+}
+
 /// A flag whose value is a map.
 pub(crate) struct MapFlag<'a> {
     /// The first key of the recipe that gives some of it.
@@ -58,10 +80,7 @@ impl<'a> MapFlag<'a> {
 
     pub fn number(&self, name: &str) -> Option<Setting<'a, u32>> {
         let (key, value) = self.get(name)?;
-        Some(Setting {
-            value: whole_number(value)?,
-            key: Some(key),
-        })
+        Some(Setting::by(key, whole_number(value)?))
     }
 
     pub fn switch(&self, name: &str) -> Option<bool> {
@@ -106,19 +125,12 @@ impl Args {
     /// A flag whose value is a whole number.
     pub(crate) fn number(&self, names: &[&str]) -> Option<Setting<'_, u32>> {
         let arg = self.find(names)?;
-        Some(Setting {
-            value: arg.number()?,
-            key: Some(arg.key),
-        })
+        Some(Setting::by(arg.key, arg.number()?))
     }
 
     /// A flag that is off unless it is set.
     pub(crate) fn switch(&self, names: &[&str]) -> Setting<'_, bool> {
-        let arg = self.find(names);
-        Setting {
-            value: arg.and_then(Arg::switch).unwrap_or(false),
-            key: arg.map(|arg| arg.key),
-        }
+        Setting::of(self.find(names), Arg::switch, false)
     }
 
     /// The entry for the flag `name` itself, and then those for `name.FIELD`.
@@ -217,7 +229,7 @@ impl<'a> Arg<'a> {
     }
 }
 
-pub(super) fn is_one_of(key: &str, names: &[&str]) -> bool {
+pub(crate) fn is_one_of(key: &str, names: &[&str]) -> bool {
     let dashed = |byte| if byte == b'_' { b'-' } else { byte };
     let key = || key.bytes().map(dashed);
     names.iter().any(|name| key().eq(name.bytes().map(dashed)))
@@ -231,15 +243,6 @@ fn whole_number(value: &Value) -> Option<u32> {
                 |number: &f64| number.fract() == 0.0 && (0.0..=u32::MAX.into()).contains(number);
             other.as_f64().filter(is_whole).map(|number| number as u32)
         }
-    }
-}
-
-/// A variable's value as a switch, in any of the usual spellings.
-pub fn switch_text(text: &str) -> Option<bool> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
     }
 }
 

@@ -32,13 +32,7 @@ impl Recipe {
         let args = &self.role(role)?.args;
         let engine = self.engine_of(role).kind.backend();
         let interpret = engine.sizes?;
-        let size = |flag: Flag| {
-            let arg = self.flag(role, flag);
-            Setting {
-                value: arg.and_then(Arg::number).unwrap_or(1),
-                key: arg.map(|arg| arg.key),
-            }
-        };
+        let size = |flag: Flag| Setting::of(self.flag(role, flag), Arg::number, 1);
         // A variable has no value until the job starts.
         let is_variable = |arg: Arg<'_>| arg.value.as_str().is_some_and(|text| text.contains('$'));
         if engine
@@ -67,10 +61,8 @@ impl Recipe {
     /// The longest prompt plus output that a role's workers take, if its flags limit it.
     pub fn context_length(&self, role: Role) -> Option<Setting<'_, u32>> {
         let arg = self.flag(role, |names| names.context_length)?;
-        Some(Setting {
-            value: arg.number().or_else(|| with_suffix(&arg.text()))?,
-            key: Some(arg.key),
-        })
+        let tokens = arg.number().or_else(|| with_suffix(&arg.text()))?;
+        Some(Setting::by(arg.key, tokens))
     }
 
     /// The tokens that a role's workers send in one event.

@@ -49,7 +49,8 @@ mod unused;
 
 use infersweep_source::RuleId;
 
-pub use self::args::{Arg, Args, Env, Setting, argument_text, switch_text};
+pub(crate) use self::args::is_one_of;
+pub use self::args::{Arg, Args, Env, Setting, argument_text};
 pub use self::benchmark::{Benchmark, Driver, Profiler, Profiling, Steps};
 pub use self::engine::{DpLaunchMode, Engine};
 pub use self::file::{RecipeFile, Variant, split_selector};

@@ -55,9 +55,6 @@ impl<'a> Parallelism<'a> {
 
     /// Spreads the experts over all of `tp`, if `switch` is on.
     pub(crate) fn spread_experts(&mut self, switch: Setting<'a, bool>) {
-        self.ep = Setting {
-            value: if switch.value { self.tp.value } else { 1 },
-            key: switch.key,
-        };
+        self.ep = switch.with(if switch.value { self.tp.value } else { 1 });
     }
 }

@@ -131,12 +131,7 @@ fn overruled(args: &Args, engine: &Backend, place: impl Fn(&str) -> Place) -> Fi
                 findings.push(finding.help(format!("write `no-{dashed}: true`")));
             }
         } else if engine.takes_dashes_for_underscores && !Args::words(key, value).is_empty() {
-            let aliases = engine
-                .flags
-                .sizes()
-                .into_iter()
-                .find(|names| is_one_of(key, names));
-            let name = aliases.map_or(dashed, |names| names[0].to_owned());
+            let name = engine.flags.size_named(key).map_or(dashed, str::to_owned);
             let last = *last_by_name.entry(name).or_insert(arg);
             if last.text() != arg.text() {
                 let message = format!(
@@ -177,11 +172,7 @@ fn slip(name: &str, value: &Value, engine: &Backend) -> Option<Slip> {
     };
     let field = name.rsplit('.').next().unwrap_or(name).replace('_', "-");
     let words: Vec<&str> = field.split('-').collect();
-    let is_size = engine
-        .flags
-        .sizes()
-        .iter()
-        .any(|names| is_one_of(name, names));
+    let is_size = engine.flags.size_named(name).is_some();
     if is_size || is_one_of(name, engine.flags.context_length) || is_count(&words) {
         whole_number(&text, is_size)
     } else if words.iter().any(|word| FRACTIONS.contains(word)) {
