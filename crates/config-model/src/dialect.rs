@@ -21,10 +21,6 @@ pub enum Dialect {
 
 impl fmt::Display for Dialect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Current => "current",
-            Self::Transitional => "transitional",
-            Self::Legacy => "legacy",
-        })
+        self.serialize(f)
     }
 }

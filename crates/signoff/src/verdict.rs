@@ -44,12 +44,7 @@ impl Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::NotApplicable => "N/A",
-            Self::Pass => "PASS",
-            Self::NeedsReview => "NEEDS REVIEW",
-            Self::Fail => "FAIL",
-        })
+        self.serialize(f)
     }
 }
 

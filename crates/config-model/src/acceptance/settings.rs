@@ -34,10 +34,7 @@ pub enum Thinking {
 /// Its key in a curve's file.
 impl fmt::Display for Thinking {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::On => "thinking_on",
-            Self::Off => "thinking_off",
-        })
+        self.serialize(f)
     }
 }
 

@@ -2,8 +2,8 @@
 //! in srt-slurm's `srtslurm.yaml`.
 
 use infersweep_source::rules::UNKNOWN_FIELD;
-use infersweep_source::yaml::{self, Decoder, Map, Value};
-use infersweep_source::{Finding, Findings, Place, Step};
+use infersweep_source::yaml::{Map, Value};
+use infersweep_source::{Finding, Findings, Place};
 
 use super::Cluster;
 
@@ -43,10 +43,7 @@ impl Cluster {
         if let Some(keys) = block.as_map_mut() {
             keys.entry("scheduler".into()).or_insert("local".into());
         }
-        let before = findings.error_count();
-        let mut cluster: Self = yaml::decode(&block, place, findings)?;
-        cluster.finish(&|key| place.key(key), findings);
-        (findings.error_count() == before).then_some(cluster)
+        Self::decode(&block, &|key| place.key(key), place, findings)
     }
 
     pub(super) fn from_srtslurm(file: &Map, root: &Place, findings: &mut Findings) -> Option<Self> {
@@ -86,13 +83,6 @@ impl Cluster {
             let found = SRTSLURM_KEYS.iter().find(|(_, ours)| *ours == own);
             found.map_or_else(|| root.clone(), |(theirs, _)| root.key(theirs))
         };
-        let locate = |steps: &[Step]| match steps {
-            [Step::Key(key), rest @ ..] => place(key).join(rest.iter().cloned()),
-            _ => root.clone(),
-        };
-        let before = findings.error_count();
-        let mut cluster: Self = Decoder::new().decode_with(&ours.into(), &locate, findings)?;
-        cluster.finish(&place, findings);
-        (findings.error_count() == before).then_some(cluster)
+        Self::decode(&ours.into(), &place, root, findings)
     }
 }

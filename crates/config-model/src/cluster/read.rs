@@ -1,7 +1,8 @@
 //! Reading a cluster file, and the checks that its types don't make.
 
 use infersweep_source::rules::INVALID_VALUE;
-use infersweep_source::{Finding, Findings, Place, SourceFile, did_you_mean, yaml};
+use infersweep_source::yaml::{self, Decoder, Value};
+use infersweep_source::{Finding, Findings, Place, SourceFile, Step, did_you_mean};
 
 use super::{Cluster, FORMAT, Runtime, Scheduler, Setting, secrets};
 
@@ -28,7 +29,6 @@ const OWN_SBATCH_OPTIONS: [&str; 13] = [
 impl Cluster {
     /// Reads a cluster file, or srt-slurm's `srtslurm.yaml`. `None` comes with an error among the findings.
     pub fn read(file: &SourceFile, findings: &mut Findings) -> Option<Self> {
-        let before = findings.error_count();
         let (value, root) = (yaml::parse(file, findings)?, file.root());
         // First, or a newer file's new keys would bury the one thing that matters.
         let format = value
@@ -54,8 +54,23 @@ impl Cluster {
         {
             return Self::from_srtslurm(keys, &root, findings);
         }
-        let mut cluster: Self = yaml::decode(&value, &root, findings)?;
-        cluster.finish(&|key| root.key(key), findings);
+        Self::decode(&value, &|key| root.key(key), &root, findings)
+    }
+
+    /// Decodes and checks the keys of a cluster file, which stand at `root`. `place` finds each.
+    pub(super) fn decode(
+        value: &Value,
+        place: &dyn Fn(&str) -> Place,
+        root: &Place,
+        findings: &mut Findings,
+    ) -> Option<Self> {
+        let locate = |steps: &[Step]| match steps {
+            [Step::Key(key), rest @ ..] => place(key).join(rest.iter().cloned()),
+            _ => root.clone(),
+        };
+        let before = findings.error_count();
+        let mut cluster: Self = Decoder::new().decode_with(value, &locate, findings)?;
+        cluster.finish(place, findings);
         // A misspelt key is an error too: its job would run with another setting than was meant.
         (findings.error_count() == before).then_some(cluster)
     }

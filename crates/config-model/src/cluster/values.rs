@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+use infersweep_source::yaml::Value;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
 /// A length of time above zero: `90s`, `30m`, `4h`, `2d`, `4:00:00` or `1-12:00:00`.
@@ -119,45 +120,22 @@ impl From<&str> for Setting {
 
 impl<'de> Deserialize<'de> for Setting {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AsText).map(Self)
+        as_text(&Value::deserialize(deserializer)?).map(Self)
     }
 }
 
-struct AsText;
-
-impl<'de> Visitor<'de> for AsText {
-    type Value = String;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("text, a number, a boolean or a list of them")
-    }
-
-    fn visit_str<E>(self, value: &str) -> Result<String, E> {
-        Ok(value.to_owned())
-    }
-
-    fn visit_bool<E>(self, value: bool) -> Result<String, E> {
-        Ok(value.to_string())
-    }
-
-    fn visit_i64<E>(self, value: i64) -> Result<String, E> {
-        Ok(value.to_string())
-    }
-
-    fn visit_u64<E>(self, value: u64) -> Result<String, E> {
-        Ok(value.to_string())
-    }
-
-    fn visit_f64<E>(self, value: f64) -> Result<String, E> {
-        Ok(format!("{value:?}"))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<String, A::Error> {
-        let mut items = Vec::new();
-        while let Some(Setting(item)) = list.next_element()? {
-            items.push(item);
+fn as_text<E: de::Error>(value: &Value) -> Result<String, E> {
+    match value {
+        Value::Null | Value::Map(_) => Err(E::custom(format!(
+            "expected text, a number, a boolean or a list of them, found {}",
+            value.describe()
+        ))),
+        Value::List(items) => {
+            let items: Result<Vec<String>, E> = items.iter().map(as_text).collect();
+            Ok(items?.join(","))
         }
-        Ok(items.join(","))
+        Value::Float(number) => Ok(format!("{number:?}")),
+        other => Ok(other.to_string()),
     }
 }
 
