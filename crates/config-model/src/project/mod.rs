@@ -18,7 +18,7 @@ pub use self::keys::KeyError;
 pub use self::settings::{
     EvalSettings, PROJECT_FILE, Price, RuleLevel, Settings, SimulatorSettings,
 };
-use self::settings::{Found, MASTERS, has_masters};
+use self::settings::{MASTERS, has_masters};
 use crate::{Config, Dialect, RecipeRef, Runners, master, rules};
 
 const THRESHOLDS: [&str; 2] = ["utils/evals/thresholds.yaml", "infx/evals/thresholds.yaml"];
@@ -78,72 +78,79 @@ impl Project {
 
     /// Opens the project in `tree`, or in its `inferencex-e2e/`.
     pub fn load(opened: Tree, overrides: &Overrides) -> Result<Self, ProjectError> {
-        if let Some(recipe) = &overrides.recipe {
-            return Self::of_recipe(opened, recipe, overrides);
-        }
-        let Found {
-            tree, mut settings, ..
-        } = Found::in_tree(&opened)?;
+        let (tree, mut settings) = Settings::find(&opened)?;
         let runners_optional =
             overrides.runners.is_none() && settings.runners == Settings::default().runners;
         overrides.apply(&tree, &mut settings);
-        let masters = read_masters(&tree, &mut settings)?;
         let mut findings = Findings::new();
         let runners = match tree.read(&settings.runners) {
-            Err(ReadError::Missing(_)) if runners_optional => Runners::default(),
+            Err(ReadError::Missing(_)) if runners_optional || overrides.recipe.is_some() => {
+                Runners::default()
+            }
             file => Runners::read(&file?, &mut findings),
         };
+        let mut project = Self {
+            overrides: overrides.clone(),
+            opened,
+            tree,
+            settings,
+            dialect: Dialect::Current,
+            runners,
+            written: IndexMap::new(),
+            configs: Vec::new(),
+            by_key: HashMap::new(),
+            findings,
+            lowered: Default::default(),
+        };
+        match &overrides.recipe {
+            Some(recipe) => project.add_recipe(recipe)?,
+            None => project.add_master_configs()?,
+        }
+        let keys = project.configs.iter().map(|config| config.key.clone());
+        project.by_key = keys.zip(0..).collect();
+        Ok(project)
+    }
+
+    fn add_master_configs(&mut self) -> Result<(), ProjectError> {
+        let (tree, runners) = (&self.tree, &self.runners);
+        let (settings, findings) = (&mut self.settings, &mut self.findings);
+        let masters = read_masters(tree, settings)?;
         if settings.evals.thresholds.is_none() {
             let found = THRESHOLDS.into_iter().find(|path| tree.is_file(path));
             settings.evals.thresholds = found.map(str::to_owned);
         }
 
-        let mut written = IndexMap::new();
         for file in &masters {
-            gather(file, &mut written, &mut findings);
+            gather(file, &mut self.written, findings);
         }
-        let values: Vec<_> = written.values().map(|(value, _)| value).collect();
-        if let Some(sign) = master::sign_of_older_dialect(&values, &runners) {
-            let folder = full_path(&tree);
+        let values: Vec<_> = self.written.values().map(|(value, _)| value).collect();
+        if let Some(sign) = master::sign_of_older_dialect(&values, runners) {
+            let folder = full_path(tree);
             return Err(ProjectError::TooOld { folder, sign });
         }
-        let detected = || master::detect(values.into_iter(), &runners);
+        let detected = || master::detect(values.into_iter(), runners);
         let dialect = settings.dialect.unwrap_or_else(detected);
-        let configs: Vec<Config> = written
+        self.dialect = dialect;
+        self.configs = self
+            .written
             .iter()
             .filter_map(|(key, (value, place))| {
                 let fields = &settings.fields;
-                master::read_config(key, value, place, dialect, &runners, fields, &mut findings)
+                master::read_config(key, value, place, dialect, runners, fields, findings)
             })
             .collect();
         for file in &masters {
-            master::pin_runner_warnings(file, &mut findings);
+            master::pin_runner_warnings(file, findings);
         }
         let stopped = findings.len() >= master::MAX_FINDINGS;
-        settings.apply_levels(&overrides.allow, &mut findings);
+        settings.apply_levels(&self.overrides.allow, findings);
         // After the levels, so that no setting can make half a project pass for the whole.
         if let Some(file) = masters.first().filter(|_| stopped) {
             let message = format!("reading stopped at {} findings", master::MAX_FINDINGS);
             let finding = Finding::error(INPUT_LIMIT, Place::at_line(file, 1), message);
             findings.push(finding.help("check that these are master config files"));
         }
-        Ok(Self {
-            by_key: configs
-                .iter()
-                .map(|config| config.key.clone())
-                .zip(0..)
-                .collect(),
-            overrides: overrides.clone(),
-            opened,
-            tree,
-            settings,
-            dialect,
-            runners,
-            written,
-            configs,
-            findings,
-            lowered: Default::default(),
-        })
+        Ok(())
     }
 
     /// The project's folder. The paths in its settings are relative to this.

@@ -203,8 +203,21 @@ impl Settings {
     /// Finds the project in `tree` and reads its settings, but none of its configs. The tree that
     /// comes back is the project's own: `inferencex-e2e/`, in InferenceX's repository.
     pub fn find(tree: &Tree) -> Result<(Tree, Self), ProjectError> {
-        let found = Found::in_tree(tree)?;
-        Ok((found.tree, found.settings))
+        let read = |tree: &Tree| -> Result<Option<Self>, ProjectError> {
+            let file = tree.read_if_exists(PROJECT_FILE)?;
+            file.as_ref().map(Self::read).transpose()
+        };
+        let settings = read(tree)?.unwrap_or_default();
+        if settings.configs.is_empty() {
+            let nested = tree.subtree(NESTED);
+            if let Some(own) = read(&nested)? {
+                return Ok((nested, own));
+            }
+            if has_masters(&nested) || nested.is_file(Self::default().runners) {
+                return Ok((nested, settings));
+            }
+        }
+        Ok((tree.clone(), settings))
     }
 
     /// Whether `repository` was left at InferenceX's, although `tree` is a clone of something else
@@ -391,40 +404,6 @@ impl Settings {
             }
             true
         });
-    }
-}
-
-/// A project's folder and settings.
-pub(super) struct Found {
-    pub tree: Tree,
-    pub settings: Settings,
-    file: Option<SourceFile>,
-}
-
-impl Found {
-    pub fn in_tree(outer: &Tree) -> Result<Self, ProjectError> {
-        let read = |tree: &Tree| -> Result<_, ProjectError> {
-            let file = tree.read_if_exists(PROJECT_FILE)?;
-            let settings = file.as_ref().map(Settings::read).transpose()?;
-            let (tree, settings) = (tree.clone(), settings.unwrap_or_default());
-            Ok(Self {
-                tree,
-                settings,
-                file,
-            })
-        };
-        let mut found = read(outer)?;
-        if !found.settings.configs.is_empty() {
-            return Ok(found);
-        }
-        let nested = read(&outer.subtree(NESTED))?;
-        if nested.file.is_some() {
-            return Ok(nested);
-        }
-        if has_masters(&nested.tree) || nested.tree.is_file(&nested.settings.runners) {
-            found.tree = nested.tree;
-        }
-        Ok(found)
     }
 }
 
