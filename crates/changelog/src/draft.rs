@@ -42,8 +42,7 @@ impl Change {
     /// An entry for the configs that the change affects and no new entry names yet. `head` is
     /// the project at the [head](Self::head). Nothing is written.
     pub fn draft(&self, head: &Project, options: &DraftOptions) -> Result<Draft, Error> {
-        let errors = head.findings().iter().filter(|found| found.is_error());
-        let errors: Findings = errors.cloned().collect();
+        let errors: Findings = head.findings().errors().cloned().collect();
         if !errors.is_empty() {
             return Err(errors.into());
         }

@@ -139,16 +139,11 @@ impl<'a> Case<'a> {
 
 /// What infersweep can't launch may still be right for another launcher, so only misfits count.
 fn place(recipe: &Resolved, found: &mut Findings) -> Option<Deployment> {
-    let refusals = match infersweep_launch::deploy(recipe, &Options::default()) {
-        Ok(deployment) => return Some(deployment),
-        Err(refusals) => refusals,
-    };
-    found.extend(
-        refusals
-            .into_iter()
-            .filter(|it| it.rule == infersweep_launch::PLACEMENT),
-    );
-    None
+    let mut errors = Findings::new();
+    let deployment = errors.value_of(infersweep_launch::deploy(recipe, &Options::default()));
+    errors.retain(|error| error.rule == infersweep_launch::PLACEMENT);
+    found.extend(errors);
+    deployment
 }
 
 fn script(project: &Project, config: &Config, entry: &SearchEntry) -> Option<Script> {

@@ -169,9 +169,19 @@ impl Findings {
         self.iter().any(Finding::is_error)
     }
 
+    /// Those that are errors.
+    pub fn errors(&self) -> impl Iterator<Item = &Finding> {
+        self.iter().filter(|finding| finding.is_error())
+    }
+
     /// How many are errors.
     pub fn error_count(&self) -> usize {
-        self.iter().filter(|finding| finding.is_error()).count()
+        self.errors().count()
+    }
+
+    /// The value of `result`, or else `None` with its findings added to these.
+    pub fn value_of<T>(&mut self, result: Result<T, Self>) -> Option<T> {
+        result.map_err(|found| self.0.extend(found)).ok()
     }
 
     /// Orders them by file, position and rule, and drops exact repeats.

@@ -2,7 +2,6 @@
 
 use infersweep_config_model::Project;
 use infersweep_matrix::diff;
-use infersweep_source::Findings;
 
 use super::flags::{Format, Inputs};
 use crate::commands::project::show;
@@ -38,10 +37,8 @@ pub fn run(args: &Args) -> Outcome {
     let diff = diff(&base, &head)?;
 
     // A broken entry has no points, which must not pass for their removal.
-    let findings = head.findings().iter().chain(&diff.findings);
-    if !show(&Findings::from_iter(
-        findings.filter(|found| found.is_error()).cloned(),
-    )) {
+    let errors = head.findings().errors().chain(diff.findings.errors());
+    if !show(&errors.cloned().collect()) {
         return Ok(Verdict::Failed);
     }
     if base.findings().has_errors() {

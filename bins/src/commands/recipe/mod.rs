@@ -90,14 +90,14 @@ fn place(
     let mut options = Options::default();
     options.simulate = simulate;
     let variants = RecipeFile::parse(file, findings).map(|file| file.variants(selector));
-    let variants = variants.and_then(|found| found.map_err(|errors| findings.extend(errors)).ok());
+    let variants = variants.and_then(|found| findings.value_of(found));
     let placed = variants.iter().flatten().filter_map(|variant| {
         let recipe = match variant.is_for_one_machine() {
             true => variant.read_alone(findings)?,
             false => variant.read(findings)?,
         };
-        let deployment = deploy(&recipe, &options).map_err(|errors| findings.extend(errors));
-        Some((recipe, deployment.ok()))
+        let deployment = findings.value_of(deploy(&recipe, &options));
+        Some((recipe, deployment))
     });
     placed.collect()
 }

@@ -20,8 +20,7 @@ fn not_append_only(place: &Place, key: &str, message: String) -> Finding {
 
 /// Reports every edit outside the configs and scenarios that the entries name.
 pub(super) fn check_scope(base: &Project, head: &Project, requests: &[Request]) -> Findings {
-    let errors = base.findings().iter().filter(|found| found.is_error());
-    let mut findings: Findings = errors.cloned().collect();
+    let mut findings: Findings = base.findings().errors().cloned().collect();
     for key in base.keys().chain(head.keys()).collect::<IndexSet<_>>() {
         let naming: Vec<_> = requests.iter().filter(|by| by.keys.contains(key)).collect();
         let named = |scenario: &str| {

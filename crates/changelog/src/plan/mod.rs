@@ -53,8 +53,7 @@ impl Change {
     /// The jobs that the new entries ask for. `project` is the one at the [head](Self::head).
     pub fn plan(&self, project: &Project, options: &PlanOptions) -> Result<Plan, Error> {
         let entries = self.new_entries()?;
-        let errors = project.findings().iter().filter(|found| found.is_error());
-        let mut findings: Findings = errors.cloned().collect();
+        let mut findings: Findings = project.findings().errors().cloned().collect();
         findings.extend(contradictions(&entries, self.new.file.root(), *options));
         let resolve = |entry| Request::resolve(entry, project, &mut findings);
         let mut requests: Vec<_> = entries.iter().map(resolve).collect();

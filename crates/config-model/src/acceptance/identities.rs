@@ -65,7 +65,7 @@ pub(super) fn closest_curves(
                 .unknown_keys(None)
                 .decode(&value, &file.root(), &mut findings)
         });
-    if let Some(error) = findings.iter().find(|finding| finding.is_error()) {
+    if let Some(error) = findings.errors().next() {
         return Err(error.clone().into());
     }
     let selecting = identities

@@ -74,13 +74,9 @@ pub(super) fn of(
     reference: &RecipeRef,
     findings: &mut Findings,
 ) -> Option<SearchEntry> {
-    _ = check_model(recipe).map_err(|errors| findings.extend(errors));
-    let topology = topology(recipe)
-        .map_err(|errors| findings.extend(errors))
-        .ok();
-    let scenario = scenario(recipe, asks)
-        .map_err(|errors| findings.extend(errors))
-        .ok();
+    findings.value_of(check_model(recipe));
+    let topology = findings.value_of(topology(recipe));
+    let scenario = findings.value_of(scenario(recipe, asks));
     let concurrencies = concurrencies(recipe, asks, findings);
     Some(SearchEntry {
         scenario: scenario?,
@@ -226,7 +222,7 @@ fn concurrencies(recipe: &Resolved, asks: Asks, findings: &mut Findings) -> Opti
         findings.push(finding.help("`run --repeat N` measures each point several times"));
     }
     let help = "list the numbers of requests at once, as in `concurrencies: [1, 8, 64]`";
-    let refusal = match values
+    let message = match values
         .iter()
         .find(|value| !(1..=MAX_CONCURRENCY).contains(*value))
     {
@@ -245,6 +241,6 @@ fn concurrencies(recipe: &Resolved, asks: Asks, findings: &mut Findings) -> Opti
             return Some(vec![1]);
         }
     };
-    findings.push(Finding::error(rules::CONCURRENCIES, place, refusal).help(help));
+    findings.push(Finding::error(rules::CONCURRENCIES, place, message).help(help));
     None
 }

@@ -86,10 +86,7 @@ pub(crate) fn lower(source: &Source<'_>, findings: &mut Findings) -> Lowered {
 
 fn try_lower(source: &Source<'_>, findings: &mut Findings) -> Option<Lowered> {
     let file = RecipeFile::parse(source.file, findings)?;
-    let variants = file
-        .variants(source.selector)
-        .map_err(|errors| findings.extend(errors))
-        .ok()?;
+    let variants = findings.value_of(file.variants(source.selector))?;
     let stem = Path::new(source.path)
         .file_stem()
         .unwrap_or_default()

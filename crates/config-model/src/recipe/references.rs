@@ -41,41 +41,38 @@ impl Dram {
     }
 }
 
-/// A reference that can't be filled in: the message and the help.
-type Problem = (String, String);
+/// Makes the error, of a message and its help, for a reference that can't be filled in.
+type Refuse<'a> = &'a dyn Fn(&str, &str) -> Findings;
 
 impl References {
     /// What `text` becomes, if it holds a reference.
-    fn expand(&self, text: &str) -> Result<Option<String>, Problem> {
+    fn expand(&self, text: &str, refuse: Refuse<'_>) -> Result<Option<String>, Findings> {
         if text.contains(DRAM) {
-            return self.expand_dram(text).map(Some);
+            return self.expand_dram(text, refuse).map(Some);
         }
         let Some(fabric) = self.fabric.as_ref().filter(|_| text.contains(FABRIC)) else {
             return Ok(None);
         };
         let Some(name) = text.strip_prefix(FABRIC) else {
             let help = "write it alone, as in `'@fabric.rdma-devices'`";
-            return Err((
-                "an `@fabric` reference must be the whole value".into(),
-                help.into(),
-            ));
+            let message = "an `@fabric` reference must be the whole value";
+            return Err(refuse(message, help));
         };
         let help = || match fabric.is_empty() {
             true => "name a cluster that sets `fabric` with --cluster".to_owned(),
             false => did_you_mean(name, fabric.keys().map(String::as_str)),
         };
         let value = fabric.get(name).cloned().map(Some);
-        value.ok_or_else(|| (format!("the cluster has no fabric value `{name}`"), help()))
+        let message = format!("the cluster has no fabric value `{name}`");
+        value.ok_or_else(|| refuse(&message, &help()))
     }
 
     /// A reference is the whole value, or a whole string inside JSON.
-    fn expand_dram(&self, text: &str) -> Result<String, Problem> {
+    fn expand_dram(&self, text: &str, refuse: Refuse<'_>) -> Result<String, Findings> {
         let Some(values) = self.dram.map(Dram::values) else {
             let message = "the recipe uses `@dram`, but the job offloads nothing to DRAM";
-            return Err((
-                message.into(),
-                "set `kv-offloading: dram` in the master entry".into(),
-            ));
+            let help = "set `kv-offloading: dram` in the master entry";
+            return Err(refuse(message, help));
         };
         let expanded = values.iter().fold(text.to_owned(), |text, (name, number)| {
             match text.strip_prefix(DRAM) == Some(name) {
@@ -86,7 +83,7 @@ impl References {
         if expanded.contains(DRAM) {
             let names = values.map(|(name, _)| format!("`{DRAM}{name}`")).join(", ");
             let message = "this is not a whole `@dram` reference";
-            return Err((message.into(), format!("use one of {names}")));
+            return Err(refuse(message, &format!("use one of {names}")));
         }
         Ok(expanded)
     }
@@ -95,7 +92,8 @@ impl References {
         &self,
         value: &mut Value,
         route: &mut Vec<Step>,
-        problems: &mut Vec<(Vec<Step>, Problem)>,
+        recipe: &Resolved,
+        findings: &mut Findings,
     ) {
         let children: Vec<(Step, &mut Value)> = match value {
             Value::Object(map) => map
@@ -108,10 +106,12 @@ impl References {
                 .map(|(at, item)| (at.into(), item))
                 .collect(),
             Value::String(text) => {
-                match self.expand(text) {
-                    Ok(Some(expanded)) => *value = typed(expanded, route),
-                    Ok(None) => {}
-                    Err(problem) => problems.push((route.clone(), problem)),
+                let refuse = |message: &str, help: &str| {
+                    let place = recipe.place_at(route);
+                    Findings::from(Finding::error(RECIPE_REFERENCE, place, message).help(help))
+                };
+                if let Some(expanded) = findings.value_of(self.expand(text, &refuse)).flatten() {
+                    *value = typed(expanded, route);
                 }
                 return;
             }
@@ -119,7 +119,7 @@ impl References {
         };
         for (step, child) in children {
             route.push(step);
-            self.fill(child, route, problems);
+            self.fill(child, route, recipe, findings);
             route.pop();
         }
     }
@@ -140,18 +140,14 @@ impl Resolved {
     /// Replaces every reference, or says which ones stand for nothing.
     pub fn fill_references(&mut self, references: &References) -> Result<(), Findings> {
         let mut value = json!(**self);
-        let mut problems = Vec::new();
-        references.fill(&mut value, &mut Vec::new(), &mut problems);
-        let error = |route: &[Step], message| {
-            Finding::error(RECIPE_REFERENCE, self.place_at(route), message)
-        };
-        if !problems.is_empty() {
-            let finding =
-                |(route, (message, help)): (Vec<Step>, Problem)| error(&route, message).help(help);
-            return Err(problems.into_iter().map(finding).collect());
+        let mut findings = Findings::new();
+        references.fill(&mut value, &mut Vec::new(), self, &mut findings);
+        if !findings.is_empty() {
+            return Err(findings);
         }
-        let filled =
-            serde_json::from_value(value).map_err(|cause| error(&[], cause.to_string()))?;
+        let filled = serde_json::from_value(value).map_err(|cause| {
+            Finding::error(RECIPE_REFERENCE, self.place_at(&[]), cause.to_string())
+        })?;
         **self = filled;
         Ok(())
     }

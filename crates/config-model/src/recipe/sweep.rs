@@ -6,7 +6,7 @@ use std::sync::Arc;
 use infersweep_source::limits::FILE_BYTES;
 use infersweep_source::rules::{INPUT_LIMIT, INVALID_VALUE};
 use infersweep_source::yaml::{Map, Value};
-use infersweep_source::{Finding, Findings, Place, Step, did_you_mean};
+use infersweep_source::{Finding, Findings, Place, RuleId, Step, did_you_mean};
 
 use super::placeholder::{self, Form, Use};
 use super::route::at_mut;
@@ -93,7 +93,7 @@ pub(super) fn combinations(
     let mut findings = Findings::new();
     let mut axes = read_axes(&recipe, &written, locate, &mut findings);
     for filter in filters {
-        _ = narrow(&mut axes, filter, locate).map_err(|errors| findings.extend(errors));
+        findings.value_of(narrow(&mut axes, filter, locate));
     }
     let count = axes.iter().map(Vec::len).fold(1, usize::saturating_mul);
     if count > MAX_VARIANTS {
@@ -156,35 +156,39 @@ fn read_axes(
     });
     let axis = |(name, values): (&String, &Value)| {
         let usage = usages.get(name).copied().unwrap_or_default();
-        let refuse = |(message, help)| {
-            let place = locate(&[SWEEP.into(), name.as_str().into()]);
-            findings.push(Finding::error(RECIPE_SWEEP, place, message).help(help));
-        };
-        choices(name, values, usage).map_err(refuse).ok()
+        findings.value_of(choices(name, values, usage, locate))
     };
     written.iter().filter_map(axis).collect()
 }
 
-/// An error is a message and its help.
-fn choices(axis: &str, values: &Value, usage: Usage) -> Result<Vec<Arc<Choice>>, (String, String)> {
+/// An error at an axis under `sweep`.
+fn at_axis(rule: RuleId, axis: &str, locate: Locate<'_>, message: String, help: &str) -> Findings {
+    let place = locate(&[SWEEP.into(), axis.into()]);
+    Finding::error(rule, place, message).help(help).into()
+}
+
+fn choices(
+    axis: &str,
+    values: &Value,
+    usage: Usage,
+    locate: Locate<'_>,
+) -> Result<Vec<Arc<Choice>>, Findings> {
+    let refuse = |message, help: &str| at_axis(RECIPE_SWEEP, axis, locate, message, help);
     if !placeholder::is_name(axis) {
+        let message = format!("`{axis:.60}` can't be the name of an axis");
         let help = "start it with a letter, and use letters, digits, `_`, `-` and `.`";
-        return Err((
-            format!("`{axis:.60}` can't be the name of an axis"),
-            help.into(),
-        ));
+        return Err(refuse(message, help));
     }
     let Some(values) = values.as_list().filter(|values| !values.is_empty()) else {
+        let message = format!("the axis `{axis}` has no list of values");
         let help = format!("write them as `{axis}: [1, 2, 4]`");
-        return Err((format!("the axis `{axis}` has no list of values"), help));
+        return Err(refuse(message, &help));
     };
     if usage.count == 0 {
         let message =
             format!("the axis `{axis}` is never used, so its variants would all be the same");
-        return Err((
-            message,
-            format!("write \"{{{axis}}}\" where its value belongs, or remove it"),
-        ));
+        let help = format!("write \"{{{axis}}}\" where its value belongs, or remove it");
+        return Err(refuse(message, &help));
     }
     let (mut seen, mut labels) = (HashSet::new(), HashSet::new());
     let choice = |(value, position): (&Value, usize)| {
@@ -192,19 +196,17 @@ fn choices(axis: &str, values: &Value, usage: Usage) -> Result<Vec<Arc<Choice>>,
         if text.len().saturating_mul(usage.count) as u64 > FILE_BYTES {
             let message =
                 format!("a value of `{axis}` would make the recipe larger than a file may be");
-            return Err((message, "shorten it".to_owned()));
+            return Err(refuse(message, "shorten it"));
         }
         if usage.is_secret && value.as_str().is_some_and(|text| !text.contains('$')) {
             let message =
                 format!("the axis `{axis}` holds secrets, and results are named after its values");
             let help = "put each in a variable, and write `$VARIABLE` in its place";
-            return Err((message, help.to_owned()));
+            return Err(refuse(message, help));
         }
         if !seen.insert(text) {
-            return Err((
-                format!("the axis `{axis}` has {} twice", value.describe()),
-                "remove one".to_owned(),
-            ));
+            let message = format!("the axis `{axis}` has {} twice", value.describe());
+            return Err(refuse(message, "remove one"));
         }
         let mut label = label(&placeholder::as_text(value));
         while !labels.insert(label.clone()) {
@@ -233,15 +235,7 @@ fn narrow(
     locate: Locate<'_>,
 ) -> Result<(), Findings> {
     let Filter { axis, value } = *filter;
-    let refuse = |message: String, help: String| -> Findings {
-        Finding::error(
-            RECIPE_VARIANT,
-            locate(&[SWEEP.into(), axis.into()]),
-            message,
-        )
-        .help(help)
-        .into()
-    };
+    let refuse = |message, help: String| at_axis(RECIPE_VARIANT, axis, locate, message, &help);
     let Some(at) = axes.iter().position(|choices| choices[0].axis == axis) else {
         let names = axes.iter().map(|choices| choices[0].axis.as_str());
         return Err(refuse(

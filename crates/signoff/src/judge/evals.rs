@@ -22,14 +22,14 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
         Ok(None) => return Ok(NotApplicable.because("the plan has no eval")),
         Ok(Some(plan)) => plan,
     };
-    let (jobs, mut doubts) = (&plan.evals, waived(case, plan));
+    let (jobs, mut questions) = (&plan.evals, waived(case, plan));
     if jobs.is_empty() {
-        doubts.extend(results.iter().flat_map(|it| &it.evals).map(unplanned));
-        return Ok(match doubts.is_empty() {
+        questions.extend(results.iter().flat_map(|it| &it.evals).map(unplanned));
+        return Ok(match questions.is_empty() {
             true => NotApplicable.because("the plan has no eval"),
             false => NeedsReview
                 .because("the plan has no eval; can accuracy have changed?")
-                .with(doubts),
+                .with(questions),
         });
     }
     let Some((run, results)) = case.run.as_ref().zip(results) else {
@@ -83,7 +83,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
             continue;
         };
         if !names_the_model(case, job, &row.model) {
-            doubts.push(format!(
+            questions.push(format!(
                 "{name} asked `{}`, not `{}`",
                 row.model, job.labels.model
             ));
@@ -92,7 +92,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     }
     // A job can score several tasks, and a good score must not hide a bad one.
     for row in unused {
-        doubts.push(unplanned(row));
+        questions.push(unplanned(row));
         let fitting = planned
             .iter()
             .find(|(_, expected, _)| expected.describes_eval(row));
@@ -140,18 +140,18 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     let unsized_ = judged
         .iter()
         .filter(|(_, row)| full_size(&row.task).is_none());
-    doubts.extend(unsized_.map(|(_, row)| {
+    questions.extend(unsized_.map(|(_, row)| {
         let asked = row.n_eff.unwrap_or(0);
         format!(
             "`{}` asked {asked} questions, of a set of unknown size",
             row.task
         )
     }));
-    Ok(match doubts.is_empty() {
+    Ok(match questions.is_empty() {
         true => Pass.because(reason + ", over the whole set"),
         false => NeedsReview
             .because(reason + ", but do they vouch for the change?")
-            .with(doubts),
+            .with(questions),
     })
 }
 

@@ -286,14 +286,9 @@ impl<'a> Rules<'a> {
         if !entries.iter().any(|new| new.entry.append_only) {
             return NotApplicable.because("no new entry is `append-only`");
         }
-        let refusals = case
-            .plan
-            .as_ref()
-            .err()
-            .into_iter()
-            .flatten()
-            .filter(|it| it.is_error());
-        let faults: Vec<_> = refusals
+        let of_plan = case.plan.as_ref().err().into_iter();
+        let faults: Vec<_> = of_plan
+            .flat_map(Findings::errors)
             .chain(self.of(&[ids::APPEND_ONLY]))
             .map(cite)
             .collect();

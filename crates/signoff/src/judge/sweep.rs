@@ -17,7 +17,7 @@ use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
 pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, Error> {
     let plan = match &case.plan {
         Err(findings) => {
-            let errors = findings.iter().filter(|found| found.is_error()).map(cite);
+            let errors = findings.errors().map(cite);
             return Ok(Fail
                 .because("no sweep can be planned for this change")
                 .with(errors));
