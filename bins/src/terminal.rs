@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::Context;
+use infersweep_source::{Colour, Finding, render};
 
 /// Writes a result, ending it with a newline if it has none. A closed pipe is no error.
 pub fn print(text: impl AsRef<str>) -> anyhow::Result<()> {
@@ -45,6 +46,14 @@ fn labelled(label: &str, colour: u8, text: impl Display) {
 /// Whether `stream` is a terminal whose user has not set `NO_COLOR`.
 pub fn in_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Findings with their excerpts, as they are to be written to `stream`.
+pub fn rendered(findings: &[Finding], stream: &impl IsTerminal) -> String {
+    match in_colour(stream) {
+        true => render(findings, Colour::Always),
+        false => render(findings, Colour::Never),
+    }
 }
 
 /// A path as it has to be typed in a shell.

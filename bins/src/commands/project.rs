@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use infersweep_checks::Registry;
 use infersweep_config_model::{Overrides, Project, RecipeArgument};
-use infersweep_source::{Colour, Finding, Findings, Tree, did_you_mean, render};
+use infersweep_source::{Finding, Findings, Tree, did_you_mean};
+use jiff::tz::TimeZone;
 
 use crate::terminal;
 
@@ -81,6 +82,11 @@ impl ProjectArgs {
     }
 }
 
+/// The default of `--date`: this day in UTC.
+pub fn today() -> jiff::civil::Date {
+    jiff::Timestamp::now().to_zoned(TimeZone::UTC).date()
+}
+
 /// Shows findings on stderr, in the order of their files. Returns whether none is an error.
 pub fn show(findings: &Findings) -> bool {
     let mut findings = findings.clone();
@@ -91,13 +97,7 @@ pub fn show(findings: &Findings) -> bool {
     }
     findings.truncate(MOST_SHOWN);
     if all > 0 {
-        let coloured = terminal::in_colour(&std::io::stderr());
-        let colour = if coloured {
-            Colour::Always
-        } else {
-            Colour::Never
-        };
-        terminal::note(render(&findings, colour));
+        terminal::note(terminal::rendered(&findings, &std::io::stderr()));
     }
     if findings.len() < all {
         terminal::note(format_args!("and {} more findings", all - findings.len()));

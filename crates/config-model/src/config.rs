@@ -49,6 +49,12 @@ pub struct Labels {
     pub disagg: bool,
 }
 
+/// The last part of a model's name or path, in lower case: `qwen3-32b` for `Qwen/Qwen3-32B`.
+pub fn short_model_name(model: &str) -> String {
+    let last = model.trim_end_matches('/').rsplit('/').next();
+    last.unwrap_or_default().to_lowercase()
+}
+
 /// One line of a search space: a topology and the concurrencies to measure it at.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -60,7 +60,7 @@ mod worker;
 pub use alone::RecipeArgument;
 pub use config::{
     Asks, Component, Concurrencies, Config, KvOffload, Labels, Lengths, Power, Scenario,
-    ScenarioType, SearchEntry, SpecDecoding, UnknownName,
+    ScenarioType, SearchEntry, SpecDecoding, UnknownName, short_model_name,
 };
 pub use corpora::Corpora;
 pub use dialect::Dialect;
@@ -69,7 +69,7 @@ pub use project::{
     EvalSettings, KeyError, Overrides, PROJECT_FILE, Price, Project, ProjectError, RecipeFileError,
     RuleLevel, Settings, SimulatorSettings,
 };
-pub use recipe_ref::RecipeRef;
+pub use recipe_ref::{MULTI_NODE_RECIPES, RecipeRef};
 pub use runners::{Hardware, Runners};
 pub use sizes::{Size, Sizes};
 pub use suite::Suite;

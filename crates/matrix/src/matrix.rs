@@ -3,10 +3,10 @@
 use std::fmt;
 
 use infersweep_config_model::KeyError;
-use infersweep_source::Findings;
+use infersweep_source::{Findings, counted};
 
 use crate::Job;
-use crate::table::{counted, list};
+use crate::table::list;
 
 /// Jobs, and what came up while listing them.
 #[derive(Clone, Debug, Default)]

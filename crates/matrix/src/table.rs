@@ -3,17 +3,13 @@
 use infersweep_config_model::SpecDecoding;
 use infersweep_config_model::cluster::is_secret;
 use infersweep_config_model::recipe::argument_text;
-pub(crate) use infersweep_source::aligned;
+use infersweep_source::{aligned, counted};
 
 use crate::job::Job;
 
 pub(crate) fn list(numbers: &[u32]) -> String {
     let numbers: Vec<_> = numbers.iter().map(u32::to_string).collect();
     numbers.join(",")
-}
-
-pub(crate) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// The topology, with whatever else sets a curve apart within its config.

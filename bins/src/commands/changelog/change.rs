@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use infersweep_changelog::Change;
 use infersweep_config_model::{Project, Settings};
-use infersweep_source::{Colour, Findings, render};
+use infersweep_source::Findings;
 
 use crate::commands::project::ProjectArgs;
 use crate::exit::{Outcome, Verdict};
@@ -50,19 +50,7 @@ impl ChangeArgs {
             let (_, settings) = Settings::find(change.head())?;
             settings.apply_levels(&self.project.allow, &mut findings);
         }
-        print(&findings)?;
+        terminal::print(terminal::rendered(&findings, &std::io::stdout()))?;
         Ok(Verdict::passed(!findings.has_errors()))
     }
-}
-
-fn print(findings: &Findings) -> anyhow::Result<()> {
-    let coloured = terminal::in_colour(&std::io::stdout());
-    terminal::print(render(
-        findings,
-        if coloured {
-            Colour::Always
-        } else {
-            Colour::Never
-        },
-    ))
 }

@@ -6,12 +6,10 @@ use anyhow::Context;
 use infersweep_changelog::Change;
 use infersweep_checks::{Checker, Registry, Report, output};
 use infersweep_config_model::Project;
-use infersweep_source::{Colour, Tree, did_you_mean, render};
-use jiff::Timestamp;
+use infersweep_source::{Tree, did_you_mean};
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
-use super::project::ProjectArgs;
+use super::project::{ProjectArgs, today};
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
 
@@ -89,8 +87,7 @@ pub fn run(mut args: Args) -> Outcome {
     let findings = &report.findings;
     let prefix = || Tree::folder(&args.project.project).repository_prefix();
     terminal::print(match args.format {
-        Format::Text if terminal::in_colour(&std::io::stdout()) => render(findings, Colour::Always),
-        Format::Text => render(findings, Colour::Never),
+        Format::Text => terminal::rendered(findings, &std::io::stdout()),
         Format::Json => format!("{:#}", output::json(&report)),
         Format::Github => output::github(findings, &prefix()),
         Format::Sarif => format!("{:#}", output::sarif(findings, &registry, &prefix())),
@@ -121,7 +118,6 @@ fn check(args: &mut Args) -> anyhow::Result<Report> {
         .map(|change| project.with_tree(change.base().clone()))
         .transpose()?;
 
-    let today = || Timestamp::now().to_zoned(TimeZone::UTC).date();
     let mut checker = Checker::new(&project).on(args.date.unwrap_or_else(today));
     if !args.keys.is_empty() {
         checker = checker.only_configs(project.resolve_keys(&args.keys)?);

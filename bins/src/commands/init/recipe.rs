@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use anyhow::{Result, ensure};
+use infersweep_config_model::short_model_name;
 use serde_json::json;
 
 /// The flags that ask for a recipe in place of a project.
@@ -107,7 +108,7 @@ impl Question {
         };
         Ok(Some(format!(
             include_str!("template/recipe.txt"),
-            name = json!(format!("{}-{name}", short_name(model))),
+            name = json!(format!("{}-{name}", short_model_name(model))),
             path = json!(model_path(model)?),
             image = image,
             engine = name,
@@ -127,12 +128,6 @@ impl Runtime {
             Self::Apptainer => "apptainer",
         }
     }
-}
-
-/// Such as `qwen3-32b` for `Qwen/Qwen3-32B`.
-fn short_name(model: &str) -> String {
-    let last = model.trim_end_matches('/').rsplit('/').next();
-    last.unwrap_or_default().to_lowercase()
 }
 
 /// A path is made absolute, since a recipe's paths count from its own folder.

@@ -5,7 +5,7 @@ use std::io;
 use infersweep_config_model::recipe::{RecipeFile, Resolved, split_selector};
 use infersweep_launch::show::{Drawing, Placement};
 use infersweep_launch::{Deployment, Options, deploy};
-use infersweep_source::{Colour, Findings, SourceFile, render};
+use infersweep_source::{Findings, SourceFile};
 
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
@@ -65,11 +65,7 @@ pub fn run(args: Args) -> Outcome {
     );
     findings.sort();
     if !findings.is_empty() {
-        let colour = match terminal::in_colour(&io::stderr()) {
-            true => Colour::Always,
-            false => Colour::Never,
-        };
-        terminal::note(render(&findings, colour).trim_end());
+        terminal::note(terminal::rendered(&findings, &io::stderr()).trim_end());
     }
     let is_shown = |(_, deployment): &(Resolved, Option<Deployment>)| {
         deployment.is_some() || matches!(show.format, Format::Yaml)

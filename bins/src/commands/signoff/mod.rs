@@ -6,9 +6,8 @@ use anyhow::Context;
 use infersweep_config_model::Settings;
 use infersweep_signoff::{Evidence, Gather, GitHub, Posted, RepositoryName, judge};
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
 
-use super::project::{FOREIGN_REPOSITORY, ProjectArgs};
+use super::project::{FOREIGN_REPOSITORY, ProjectArgs, today};
 use crate::exit::{Outcome, Verdict};
 use crate::terminal;
 
@@ -84,7 +83,6 @@ impl Args {
         let dir = dir.with_context(|| format!("cannot open {}", self.project.project.display()))?;
         let clone = dir.ancestors().find(|folder| folder.join(".git").exists());
         let within = clone.and_then(|top| dir.strip_prefix(top).ok()?.to_str());
-        let today = || jiff::Timestamp::now().to_zoned(TimeZone::UTC).date();
         let mut gather = Gather::new(pull_request, self.date.unwrap_or_else(today));
         gather.folder = self.out.as_deref();
         gather.project = within.unwrap_or_default();

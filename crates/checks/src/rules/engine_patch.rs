@@ -1,3 +1,5 @@
+use infersweep_config_model::MULTI_NODE_RECIPES;
+
 use crate::Script;
 use crate::script::pattern;
 use crate::{About, Case, Context, Findings, Kind, Level};
@@ -76,9 +78,7 @@ fn setup_folders(context: &Context) -> impl Iterator<Item = String> {
         .recipes
         .iter()
         .map(String::as_str);
-    let roots = ["benchmarks/multi_node/srt-slurm-recipes"]
-        .into_iter()
-        .chain(roots);
+    let roots = [MULTI_NODE_RECIPES].into_iter().chain(roots);
     let folders = roots
         .map(|root| format!("{root}/configs"))
         .chain(["configs".to_owned()]);

@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use infersweep_config_model::MULTI_NODE_RECIPES;
 use infersweep_launch::MISSING_RECIPE;
 
 use crate::{About, Case, Context, Findings, Kind, Level};
@@ -27,7 +28,8 @@ pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     let was_there = context
         .base
         .is_some_and(|base| base.recipe_file(reference).is_ok());
-    let folder = Path::new(OWN_RECIPES).join(&reference.name);
+    // InferenceX's launchers copy this folder over srt-slurm's `recipes/`.
+    let folder = Path::new(MULTI_NODE_RECIPES).join(&reference.name);
     let has_folder = folder
         .parent()
         .is_some_and(|folder| context.project.tree().is_folder(folder));
@@ -40,6 +42,3 @@ pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     }
     out.push(finding);
 }
-
-/// What InferenceX's launchers copy over srt-slurm's `recipes/`.
-const OWN_RECIPES: &str = "benchmarks/multi_node/srt-slurm-recipes";

@@ -1,3 +1,5 @@
+use infersweep_config_model::short_model_name;
+
 use crate::script::pattern;
 use crate::{About, Case, Context, Findings, Kind, Level};
 
@@ -36,7 +38,6 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
     let hub = hub.map(|name| (name.to_owned(), recipe.place(&["model", "path"])));
     let claimed = recipe.identity.model.get("repo");
     let claimed = claimed.map(|name| (name.clone(), recipe.place(&["identity", "model", "repo"])));
-    let last = |name: &str| name.rsplit('/').next().unwrap_or_default().to_lowercase();
     // A config's `model` may itself be an alias.
     for (name, place) in served
         .into_iter()
@@ -47,7 +48,7 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         .filter(|_| model.contains('/'))
     {
         if name.eq_ignore_ascii_case(model)
-            || !name.contains('/') && last(&name) == last(model)
+            || !name.contains('/') && short_model_name(&name) == short_model_name(model)
             || name.starts_with('/')
         {
             continue;
@@ -55,11 +56,16 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         let message =
             format!("the config's model is `{model}`, but this entry's recipe names `{name}`");
         let mut finding = ABOUT.finding(case.entry.place.clone(), message);
-        let is_family = last(model).starts_with(&last(&name))
+        let is_family = short_model_name(model).starts_with(&short_model_name(&name))
             && !pattern!(r"(?i)fp\d|bf16|int\d").is_match(&name);
-        let first_word = |name: &str| last(name).split(['-', '_']).next().map(str::to_owned);
+        let first_word = |name: &str| {
+            short_model_name(name)
+                .split(['-', '_'])
+                .next()
+                .map(str::to_owned)
+        };
         let is_nickname = !name.contains('/') && first_word(&name) == first_word(model);
-        if is_family && last(&name) != last(model) || is_nickname {
+        if is_family && short_model_name(&name) != short_model_name(model) || is_nickname {
             finding.level = Level::Warning;
         }
         let finding = finding.related(case.config.place.key("model"), "the config's model");

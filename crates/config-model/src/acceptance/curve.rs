@@ -8,6 +8,7 @@ use infersweep_source::{Finding, Findings, Place, ReadError, Tree};
 use super::identities::closest_curves;
 use super::settings::{AcceptanceSettings, CurveRule, Thinking, built_in_rules};
 use crate::recipe::Speculation;
+use crate::short_model_name;
 
 /// Where InferenceX keeps its curves, and where it moved them to.
 const FOLDERS: [&str; 2] = ["golden_al_distribution", "infx/golden_al_distribution"];
@@ -206,14 +207,8 @@ fn curves_by_rule(
 ) -> Vec<String> {
     // What the recipe leaves open rules nothing out, so that it shows as ambiguous.
     let allows = |wanted: &Option<String>, actual: &Option<String>| {
-        let short = |name: &str| {
-            name.trim_end_matches('/')
-                .rsplit('/')
-                .next()
-                .map(str::to_lowercase)
-        };
         let both = wanted.as_ref().zip(actual.as_ref());
-        both.is_none_or(|(wanted, actual)| short(wanted) == short(actual))
+        both.is_none_or(|(wanted, actual)| short_model_name(wanted) == short_model_name(actual))
     };
     let fits = |rule: &&CurveRule| {
         rule.model_prefix == model_prefix

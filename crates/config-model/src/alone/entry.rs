@@ -9,7 +9,7 @@ use crate::master::MAX_LENGTH;
 use crate::recipe::{Driver, EngineType, FrontendType, Nodes, Params, Resolved};
 use crate::{
     Asks, Concurrencies, Labels, Lengths, Power, RecipeRef, Role, Scenario, SearchEntry,
-    SpecDecoding, Topology, Worker, rules,
+    SpecDecoding, Topology, Worker, rules, short_model_name,
 };
 
 /// The most requests at once.
@@ -44,7 +44,7 @@ pub(super) fn labels(recipe: &Resolved) -> Labels {
         .map_or_else(|| engine.to_string(), |&name| name.to_owned());
     Labels {
         image: recipe.model.container.clone().unwrap_or_default(),
-        model_prefix: model.rsplit('/').next().unwrap_or_default().to_lowercase(),
+        model_prefix: short_model_name(&model),
         model,
         precision: recipe
             .model

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
+use infersweep_source::{aligned, counted};
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::{Change, ChangeKind, Diff, Field};
-use crate::table::{aligned, counted, list, setup};
+use crate::table::{list, setup};
 
 /// A line of the table shows this many fields.
 const MOST_FIELDS: usize = 8;

@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Case, Outcome, count, people};
+use infersweep_source::counted;
+
+use super::{Case, Outcome, people};
 use crate::error::Error;
 use crate::verdict::Status::{self, Fail, NeedsReview, NotApplicable, Pass};
 
@@ -109,7 +111,7 @@ pub(super) fn check(case: &Case, topics: &[(&str, Status)]) -> Result<Outcome, E
     Ok(
         match (missing.len(), unticked.len(), sign_off.details().next()) {
             (0, 0, _) => {
-                let items = count(template.len(), "item");
+                let items = counted(template.len(), "item");
                 Pass.because(match inapplicable {
                 0 => format!("all {items} of the current checklist are ticked"),
                 _ => format!("it has all {items} of the current checklist; those not ticked ({inapplicable}) do not apply"),
@@ -125,7 +127,7 @@ pub(super) fn check(case: &Case, topics: &[(&str, Status)]) -> Result<Outcome, E
             (lacking, ..) => {
                 let reason = format!(
                     "the sign-off lacks {} of `{TEMPLATE}`",
-                    count(lacking, "item")
+                    counted(lacking, "item")
                 );
                 Fail.because(reason).with(missing)
             }

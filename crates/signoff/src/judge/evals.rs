@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use infersweep_changelog::Plan;
-use infersweep_config_model::Project;
 use infersweep_config_model::recipe::Arg;
+use infersweep_config_model::{Project, short_model_name};
 use infersweep_eval::{Task, Thresholds, full_size};
 use infersweep_launch::{Options, resolve};
 use infersweep_matrix::Job;
 use infersweep_results::EvalRow;
-use infersweep_source::Findings;
+use infersweep_source::{Findings, counted};
 
 use super::results::{self, Expected, Results};
-use super::{Case, Outcome, count, listed};
+use super::{Case, Outcome, listed};
 use crate::error::Error;
 use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
 
@@ -129,7 +129,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
         .collect();
     let reason = format!(
         "{} scored {scores}, against {}, on {}",
-        count(judged.len(), "eval"),
+        counted(judged.len(), "eval"),
         Vec::from_iter(bars).join(" and "),
         listed(
             jobs.iter()
@@ -202,11 +202,6 @@ fn unplanned(row: &EvalRow) -> String {
 fn names_the_model(case: &Case, job: &Job, asked: &str) -> bool {
     let model = &job.labels.model;
     let is_local = asked.starts_with('/') || !asked.contains('/');
-    let last = |name: &str| {
-        name.rsplit('/')
-            .find(|it| !it.is_empty())
-            .map(str::to_lowercase)
-    };
     let served = || {
         let recipe = resolve(&case.head, job, &Options::default(), &mut Findings::new())?;
         let role = recipe.generating_role();
@@ -215,7 +210,7 @@ fn names_the_model(case: &Case, job: &Job, asked: &str) -> bool {
     };
     ["", "unknown"].contains(&asked)
         || asked.eq_ignore_ascii_case(model)
-        || (is_local && last(asked) == last(model))
+        || (is_local && short_model_name(asked) == short_model_name(model))
         || served().is_some_and(|name| name == asked)
 }
 

@@ -12,7 +12,7 @@ mod results;
 mod sweep;
 
 use self::case::Case;
-use self::outcome::{Outcome, cite, count, listed};
+use self::outcome::{Outcome, cite, listed};
 use self::results::Results;
 use crate::check_id::CheckId;
 use crate::error::Error;

@@ -60,11 +60,6 @@ pub(super) fn cite(finding: &Finding) -> String {
     )
 }
 
-/// "1 job", "2 jobs".
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// Each item as code, with commas between.
 pub(super) fn listed(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| format!("`{item}`")).collect();

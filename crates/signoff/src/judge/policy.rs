@@ -8,10 +8,10 @@ use infersweep_config_model::recipe::benchmark_script;
 use infersweep_config_model::{PROJECT_FILE, SpecDecoding, acceptance};
 use infersweep_launch::{Options, resolve};
 use infersweep_matrix::Job;
-use infersweep_source::{Finding, Findings, Level, RuleId};
+use infersweep_source::{Finding, Findings, Level, RuleId, counted};
 
 use super::edits::Edit;
-use super::{Case, Outcome, cite, count, listed};
+use super::{Case, Outcome, cite, listed};
 use crate::verdict::Status::{Fail, NeedsReview, NotApplicable, Pass};
 
 const IMAGES: &[RuleId] = &[ids::UPSTREAM_IMAGE, ids::ENGINE_FIRST];
@@ -89,7 +89,7 @@ impl<'a> Rules<'a> {
         match keys.len() {
             0 => NotApplicable.because(format!("no {kind} is submitted")),
             1..=3 => Pass.because(format!("{reason}: {}", listed(keys))),
-            many => Pass.because(format!("{reason}: {}", count(many, "config"))),
+            many => Pass.because(format!("{reason}: {}", counted(many, "config"))),
         }
     }
 

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use infersweep_changelog::{Affected, Plan, affected};
 use infersweep_matrix::Job;
 use infersweep_results::{Point, Setup};
+use infersweep_source::counted;
 
 use super::edits;
 use super::results::{self, Expected, Results};
-use super::{Case, Outcome, cite, count, listed};
+use super::{Case, Outcome, cite, listed};
 use crate::discussion;
 use crate::error::Error;
 use crate::evidence::{JobGroup, Run};
@@ -64,9 +65,9 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     let points = plan.benchmarks.iter().map(|job| job.concurrencies.len());
     let mut reason = format!(
         "run {id} at `{commit}` is green for the whole plan: {} ({}) and {}",
-        count(plan.benchmarks.len(), "job"),
-        count(points.sum(), "point"),
-        count(plan.evals.len(), "eval")
+        counted(plan.benchmarks.len(), "job"),
+        counted(points.sum(), "point"),
+        counted(plan.evals.len(), "eval")
     );
     if case.facts.reused_commit.is_some() {
         reason += "; that commit is not in this pull request";
@@ -173,7 +174,7 @@ fn jobs_not_green(plan: &Plan, run: &Run) -> Vec<String> {
         if green < jobs {
             faults.push(format!(
                 "{green} of {} ran green",
-                count(jobs, &format!("{group} job"))
+                counted(jobs, &format!("{group} job"))
             ));
         }
     }
