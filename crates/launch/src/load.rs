@@ -271,7 +271,7 @@ fn load_spec(recipe: &Resolved) -> Result<LoadSpec, Findings> {
     }
     spec.check().map_err(|bad| {
         let message = format!("`{}` {}", bad.key, bad.problem);
-        recipe.cannot_launch(&["benchmark", bad.key], message, bad.help)
+        recipe.cannot_launch(&["benchmark", bad.key], message, bad.problem.help())
     })?;
     // They are the whole job's, since its eval needs them too.
     spec.headers.clear();

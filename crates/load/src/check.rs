@@ -9,26 +9,63 @@ const LONGEST_SIDE: u32 = 8192;
 
 /// A setting that is out of range, or that would have no effect beside the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("`{key}` {problem}; {help}")]
+#[error("`{key}` {problem}; {}", problem.help())]
 #[non_exhaustive]
 pub struct BadLoad {
     /// The field of [`LoadSpec`].
     pub key: &'static str,
-    /// What is wrong, as the rest of a sentence that starts with the key.
-    pub problem: &'static str,
-    /// The fix.
-    pub help: &'static str,
+    /// What is wrong with it.
+    pub problem: Problem,
 }
 
-/// Fails for the first of the keys whose flag is set.
-fn refuse(
-    keys: &[(&'static str, bool)],
-    problem: &'static str,
-    help: &'static str,
-) -> Result<(), BadLoad> {
-    match keys.iter().find(|(_, is_wrong)| *is_wrong) {
-        Some(&(key, _)) => Err(BadLoad { key, problem, help }),
-        None => Ok(()),
+/// What is wrong with a setting. It is shown as the rest of a sentence that starts with the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// It has to be what this names.
+    #[error("is out of range")]
+    OutOfRange(&'static str),
+    /// The load has no `dataset_path`.
+    #[error("needs a file")]
+    NeedsFile,
+    /// The load has a `dataset_path`.
+    #[error("is for random prompts, and this load has a file")]
+    NeedsRandomPrompts,
+    /// The load is not `self_timed`.
+    #[error("needs the file's timestamps")]
+    NeedsTimestamps,
+    /// The load has no `random_prefix_len`.
+    #[error("needs a prefix")]
+    NeedsPrefix,
+    /// The load is not `chat`.
+    #[error("needs the chat API")]
+    NeedsChat,
+    /// The load has one turn.
+    #[error("needs conversations")]
+    NeedsTurns,
+}
+
+impl Problem {
+    /// The fix.
+    pub fn help(self) -> String {
+        match self {
+            Self::OutOfRange(range) => return format!("use {range}"),
+            Self::NeedsFile => "give the data set's path",
+            Self::NeedsRandomPrompts => "leave out one of them",
+            Self::NeedsTimestamps => "leave it out",
+            Self::NeedsPrefix => "give the prefix a length",
+            Self::NeedsChat => "use that API",
+            Self::NeedsTurns => "ask for 2 or more turns",
+        }
+        .to_owned()
+    }
+
+    /// Fails with the first of the keys that has this problem.
+    fn refuse(self, keys: &[(&'static str, bool)]) -> Result<(), BadLoad> {
+        match keys.iter().find(|(_, has_it)| *has_it) {
+            Some(&(key, _)) => Err(BadLoad { key, problem: self }),
+            None => Ok(()),
+        }
     }
 }
 
@@ -37,74 +74,44 @@ impl LoadSpec {
     pub fn check(&self) -> Result<(), BadLoad> {
         self.check_ranges()?;
         self.check_prompts()?;
-        refuse(
-            &[
-                ("images", !self.chat && self.images.is_some()),
-                ("turns", !self.chat && self.turns > Some(1)),
-                (
-                    "use_legacy_max_tokens",
-                    !self.chat && self.use_legacy_max_tokens,
-                ),
-            ],
-            "needs the chat API",
-            "use that API",
-        )?;
-        refuse(
-            &[(
-                "think_time",
-                self.think_time.is_some() && self.turns <= Some(1),
-            )],
-            "needs conversations",
-            "ask for 2 or more turns",
-        )
+        if !self.chat {
+            Problem::NeedsChat.refuse(&[
+                ("images", self.images.is_some()),
+                ("turns", self.turns > Some(1)),
+                ("use_legacy_max_tokens", self.use_legacy_max_tokens),
+            ])?;
+        }
+        let has_no_next_turn = self.think_time.is_some() && self.turns <= Some(1);
+        Problem::NeedsTurns.refuse(&[("think_time", has_no_next_turn)])
     }
 
     fn check_ranges(&self) -> Result<(), BadLoad> {
         let outside = |value: Option<f64>, least: f64| {
             value.is_some_and(|value| !(least..=LONGEST_SECONDS).contains(&value))
         };
-        refuse(
-            &[
-                ("duration", outside(self.duration, 1e-6)),
-                ("speed", outside(self.speed, 1e-6)),
-                ("timestamp_unit", outside(self.timestamp_unit, 1e-9)),
-                (
-                    "burstiness",
-                    self.burstiness.is_some_and(|it| it.is_nan() || it < 1e-6),
-                ),
-                ("block_size", self.block_size == Some(0)),
-                ("random_prefix_count", self.random_prefix_count == Some(0)),
-            ],
-            "is out of range",
-            "use a number above 0",
-        )?;
+        let has_bad_shape = self.burstiness.is_some_and(|it| it.is_nan() || it < 1e-6);
+        Problem::OutOfRange("a number above 0").refuse(&[
+            ("duration", outside(self.duration, 1e-6)),
+            ("speed", outside(self.speed, 1e-6)),
+            ("timestamp_unit", outside(self.timestamp_unit, 1e-9)),
+            ("burstiness", has_bad_shape),
+            ("block_size", self.block_size == Some(0)),
+            ("random_prefix_count", self.random_prefix_count == Some(0)),
+        ])?;
         let limits = self.goodput.unwrap_or_default();
         let limits = [limits.ttft, limits.tpot, limits.e2el];
-        refuse(
-            &[
-                ("think_time", outside(self.think_time, 0.0)),
-                ("goodput", limits.into_iter().any(|it| outside(it, 0.0))),
-            ],
-            "is out of range",
-            "use a time of 0 or more",
-        )?;
-        refuse(
-            &[(
-                "turns",
-                !(1..=MOST_TURNS).contains(&self.turns.unwrap_or(1)),
-            )],
-            "is out of range",
-            "use 1 to 1,000",
-        )?;
+        Problem::OutOfRange("a time of 0 or more").refuse(&[
+            ("think_time", outside(self.think_time, 0.0)),
+            ("goodput", limits.into_iter().any(|it| outside(it, 0.0))),
+        ])?;
+        let fits = (1..=MOST_TURNS).contains(&self.turns.unwrap_or(1));
+        Problem::OutOfRange("1 to 1,000").refuse(&[("turns", !fits)])?;
         let images = self.images.unwrap_or_default();
         let fits = (1..=MOST_IMAGES).contains(&images.count)
             && (1..=LONGEST_SIDE).contains(&images.width)
             && (1..=LONGEST_SIDE).contains(&images.height);
-        refuse(
-            &[("images", !fits)],
-            "is out of range",
-            "use 1 to 64 images with sides of 1 to 8,192 pixels",
-        )
+        Problem::OutOfRange("1 to 64 images with sides of 1 to 8,192 pixels")
+            .refuse(&[("images", !fits)])
     }
 
     fn check_prompts(&self) -> Result<(), BadLoad> {
@@ -114,40 +121,26 @@ impl LoadSpec {
             ("timestamp_unit", self.timestamp_unit.is_some()),
         ];
         if self.dataset_path.is_none() {
-            let others = [
+            Problem::NeedsFile.refuse(&[
                 ("dataset_name", is_random == Some(false)),
                 ("self_timed", self.self_timed == Some(true)),
                 ("block_size", self.block_size.is_some()),
-            ];
-            refuse(
-                &[&others[..], &timing].concat(),
-                "needs a file",
-                "give the data set's path",
-            )?;
-            let has_no_prefix = self.random_prefix_len.unwrap_or(0) == 0;
-            return refuse(
-                &[(
-                    "random_prefix_count",
-                    has_no_prefix && self.random_prefix_count > Some(1),
-                )],
-                "needs a prefix",
-                "give the prefix a length",
-            );
+            ])?;
+            Problem::NeedsFile.refuse(&timing)?;
+            let lacks_prefix =
+                self.random_prefix_len.unwrap_or(0) == 0 && self.random_prefix_count > Some(1);
+            return Problem::NeedsPrefix.refuse(&[("random_prefix_count", lacks_prefix)]);
         }
-        refuse(
-            &[
-                ("dataset_name", is_random == Some(true)),
-                ("input_len", self.input_len.is_some()),
-                ("images", self.images.is_some()),
-                ("random_range_ratio", self.random_range_ratio.is_some()),
-                ("random_prefix_len", self.random_prefix_len.is_some()),
-                ("random_prefix_count", self.random_prefix_count.is_some()),
-            ],
-            "is for random prompts, and this load has a file",
-            "leave out one of them",
-        )?;
+        Problem::NeedsRandomPrompts.refuse(&[
+            ("dataset_name", is_random == Some(true)),
+            ("input_len", self.input_len.is_some()),
+            ("images", self.images.is_some()),
+            ("random_range_ratio", self.random_range_ratio.is_some()),
+            ("random_prefix_len", self.random_prefix_len.is_some()),
+            ("random_prefix_count", self.random_prefix_count.is_some()),
+        ])?;
         match self.self_timed {
-            Some(false) => refuse(&timing, "needs the file's timestamps", "leave it out"),
+            Some(false) => Problem::NeedsTimestamps.refuse(&timing),
             _ => Ok(()),
         }
     }

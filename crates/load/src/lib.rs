@@ -18,5 +18,5 @@
 mod check;
 mod spec;
 
-pub use check::BadLoad;
+pub use check::{BadLoad, Problem};
 pub use spec::{Dataset, GoodputLimits, Images, LoadSpec};

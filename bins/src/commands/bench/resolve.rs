@@ -1,7 +1,7 @@
 //! From flags to the definition of a load.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use infersweep_load::{BadLoad, GoodputLimits, Images, LoadSpec};
+use infersweep_load::{BadLoad, GoodputLimits, Images, LoadSpec, Problem};
 use infersweep_loadgen::{Api, ChatTemplate, MetricsEndpoint, Planner, ReportOptions};
 use serde_json::{Map, Value};
 
@@ -164,11 +164,7 @@ impl Args {
 }
 
 /// The fault of a load, with the flag in place of the key.
-fn in_flags(
-    BadLoad {
-        key, problem, help, ..
-    }: BadLoad,
-) -> anyhow::Error {
+fn in_flags(BadLoad { key, problem, .. }: BadLoad) -> anyhow::Error {
     let flag = match key {
         "input_len" => "random-input-len".to_owned(),
         "images" => "image-count".to_owned(),
@@ -177,9 +173,9 @@ fn in_flags(
         _ => key.replace('_', "-"),
     };
     let help = match problem {
-        "needs a file" => "give --dataset-path",
-        "needs the chat API" => "give --backend openai-chat",
-        _ => help,
+        Problem::NeedsFile => "give --dataset-path".to_owned(),
+        Problem::NeedsChat => "give --backend openai-chat".to_owned(),
+        _ => problem.help(),
     };
     anyhow!("--{flag} {problem}; {help}")
 }
