@@ -221,6 +221,15 @@ fn a_secret_is_no_value_of_an_axis() {
 }
 
 #[test]
+fn a_concurrency_has_the_limit_of_a_master_config() {
+    for (concurrency, status) in [(1 << 20, 0), ((1 << 20) + 1, 1)] {
+        let load = format!("benchmark: {{isl: 16, osl: 4, concurrencies: [{concurrency}]}}");
+        let dir = with_recipe(&format!("{VLLM}\n{load}"));
+        run(dir.path(), &["check", "toy.yaml"]).exits(status);
+    }
+}
+
+#[test]
 fn what_srtctl_accepts_needs_no_project() {
     for (rest, warning) in [
         (

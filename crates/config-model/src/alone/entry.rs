@@ -5,15 +5,13 @@ use std::collections::HashSet;
 use infersweep_source::rules::{INVALID_VALUE, MISSING_FIELD};
 use infersweep_source::{Finding, Findings};
 
-use crate::master::MAX_LENGTH;
+use crate::master::{MAX_CONCURRENCY, MAX_LENGTH};
 use crate::recipe::{Driver, EngineType, FrontendType, Nodes, Params, Resolved};
 use crate::{
     Asks, Concurrencies, Labels, Lengths, Power, RecipeRef, Role, Scenario, SearchEntry,
     SpecDecoding, Topology, Worker, rules, short_model_name,
 };
 
-/// The most requests at once.
-const MAX_CONCURRENCY: u32 = 1_000_000;
 /// The questions of an eval that are asked at once, unless the recipe says.
 const EVAL_CONCURRENCY: u32 = 64;
 

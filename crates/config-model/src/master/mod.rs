@@ -20,7 +20,7 @@ use self::entry::Block;
 pub(crate) use self::own_fields::is_taken;
 pub(crate) use self::pin::pin_runner_warnings;
 use self::report::Report;
-pub(crate) use self::report::{MAX_FINDINGS, MAX_LENGTH};
+pub(crate) use self::report::{MAX_CONCURRENCY, MAX_FINDINGS, MAX_LENGTH};
 use self::written::Scope;
 use crate::config::{Config, Labels, Lengths, ScenarioType, SearchEntry};
 use crate::runners::{CLUSTER, Runners};
