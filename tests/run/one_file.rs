@@ -230,6 +230,21 @@ fn a_concurrency_has_the_limit_of_a_master_config() {
 }
 
 #[test]
+fn check_refuses_the_loads_that_run_refuses() {
+    for (keys, error) in [
+        ("turns: 2", "`turns` needs the chat API"),
+        ("dataset_name: poems", "no data set `poems`"),
+        ("headers: {x-api-key: sesame}", "would be stored"),
+    ] {
+        let dir = with_recipe(&format!("{VLLM}\n{LOAD}, {keys}}}"));
+        run(dir.path(), &["check", "toy.yaml"]).exits(1).says(error);
+        run(dir.path(), &["run", "toy.yaml", "--dry-run"])
+            .exits(1)
+            .says(error);
+    }
+}
+
+#[test]
 fn what_srtctl_accepts_needs_no_project() {
     for (rest, warning) in [
         (

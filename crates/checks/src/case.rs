@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use infersweep_config_model::acceptance::Entry;
 use infersweep_config_model::recipe::{Parallelism, Resolved, benchmark_script};
 use infersweep_config_model::{Config, Project, RecipeRef, Role, SearchEntry, Worker};
-use infersweep_launch::{Deployment, Options};
+use infersweep_launch::{Deployment, Options, check_load};
 use infersweep_matrix::Job;
 use infersweep_source::{Findings, Place};
 
@@ -59,6 +59,14 @@ impl<'a> Case<'a> {
                 continue;
             }
             let deployment = recipe.as_ref().and_then(|recipe| place(recipe, &mut found));
+            // Any other load that infersweep refuses may be one that srtctl runs.
+            let is_for_infersweep =
+                |recipe: &&Resolved| entry.asks.is_some() || !recipe.benchmark.load.is_default();
+            if let (Some(recipe), Some(deployment)) =
+                (recipe.as_ref().filter(is_for_infersweep), &deployment)
+            {
+                found.value_of(check_load(project, recipe, job, deployment));
+            }
             let script = script(project, config, entry);
             cases.push(Self {
                 config,

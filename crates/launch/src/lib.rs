@@ -44,7 +44,7 @@ use infersweep_source::RuleId;
 
 pub use deployment::Deployment;
 pub use eval_command::eval_command;
-pub use load::{Agentic, FixedLength, Load, Template};
+pub use load::{Agentic, FixedLength, Load, Template, check_load};
 pub use options::Options;
 pub use plan::{Launch, Plan, PlanError, deploy, plan};
 pub use resolve::resolve;

@@ -157,6 +157,17 @@ impl Load {
     }
 }
 
+/// The errors that [`plan`](crate::plan) would find in the load of a job's recipe.
+pub fn check_load(
+    project: &Project,
+    recipe: &Resolved,
+    job: &Job,
+    deployment: &Deployment,
+) -> Result<(), Findings> {
+    Load::of(project, recipe, job, deployment, job.is_eval_only())?;
+    headers(recipe).map(drop)
+}
+
 /// InferenceX's scripts take their settings from variables. Their one flag lets Python run a
 /// tokenizer's own code, which infersweep's tokenizers have no need of.
 fn check_script_flags(recipe: &Resolved) -> Result<(), Findings> {
