@@ -1,3 +1,5 @@
+use infersweep_config_model::{ScenarioType, SearchEntry};
+
 use crate::{About, Case, Context, Findings, Kind};
 
 pub(crate) const ABOUT: About = About::warning(
@@ -9,9 +11,13 @@ It is one that only srtctl acts on, an option of another engine, frontend, load 
 another key overrules, or a flag that infersweep sets itself, such as `port`.",
 );
 
-pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
+pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
     let Some(recipe) = &case.recipe else { return };
-    for unused in recipe.unused_keys(case.job().workload.scenario_type()) {
+    let scenario = match case.is_agentic() && !has_fixed_length_entry(context, case) {
+        true => ScenarioType::AgenticCoding,
+        false => ScenarioType::FixedSeqLen,
+    };
+    for unused in recipe.unused_keys(scenario) {
         let message = format!("`{:.60}` has no effect: {}", unused.key, unused.reason);
         out.push(
             ABOUT
@@ -19,4 +25,15 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
                 .help("remove it, unless srtctl runs this recipe too"),
         );
     }
+}
+
+/// Whether a fixed-length entry names the same file, which then needs the keys of that load.
+fn has_fixed_length_entry(context: &Context, case: &Case) -> bool {
+    let path = case.entry.recipe.as_ref().map(|recipe| &recipe.path);
+    let shares_it = |entry: &SearchEntry| {
+        entry.scenario.scenario_type() == ScenarioType::FixedSeqLen
+            && entry.recipe.as_ref().map(|recipe| &recipe.path) == path
+    };
+    let mut configs = context.project.configs().iter();
+    configs.any(|config| config.entries.iter().any(shares_it))
 }

@@ -7,7 +7,7 @@ use infersweep_launch::{Options, plan};
 use infersweep_source::{Findings, SourceFile};
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, RECIPE};
+use crate::fixture::{Fixture, MASTER, RECIPE};
 
 /// The other roles and a role's own engine have the keys of `decode` and of `engine`.
 const ALIKE: &[&str] = &[
@@ -189,6 +189,15 @@ fn a_key_of_another_load_or_profiler_is_named() {
     let fixture = Fixture::current();
     fixture.append(RECIPE, "profiling: {decode: {start_step: 1}}\n");
     assert_eq!(fixture.rules_found(), ["no-effect"]);
+}
+
+#[test]
+fn a_recipe_that_both_scenarios_share_keeps_the_keys_of_either() {
+    let fixture = Fixture::current();
+    fixture.edit(RECIPE, "type: sa-bench", "num_prompts_mult: 2");
+    let fixed = fixture.read(MASTER).replacen("demo:", "fixed:", 1);
+    assert_eq!(fixture.agentic().rules_found(), ["no-effect"]);
+    assert_eq!(fixture.append(MASTER, &fixed).rules_found(), [""; 0]);
 }
 
 #[test]
