@@ -224,4 +224,5 @@ fn llm_d_still_names_its_file_in_a_setting() {
     let dir = project(&master, CURRENT_RUNNERS);
     let line = "test-config --config-keys toy-agentic";
     assert_eq!(column(&dir, line, "srt-recipe"), json!([null, null]));
+    crate::support::run(dir.path(), &["check"]).says("`toy.yaml` is for llm-d's own scripts");
 }

@@ -49,6 +49,9 @@ pub struct Labels {
     pub disagg: bool,
 }
 
+/// The `framework` of llm-d, which InferenceX launches with llm-d's own scripts and files.
+pub const LLM_D: &str = "llmd-vllm";
+
 /// The last part of a model's name or path, in lower case: `qwen3-32b` for `Qwen/Qwen3-32B`.
 pub fn short_model_name(model: &str) -> String {
     let last = model.trim_end_matches('/').rsplit('/').next();

@@ -59,7 +59,7 @@ mod worker;
 
 pub use alone::RecipeArgument;
 pub use config::{
-    Asks, Component, Concurrencies, Config, KvOffload, Labels, Lengths, Power, Scenario,
+    Asks, Component, Concurrencies, Config, KvOffload, LLM_D, Labels, Lengths, Power, Scenario,
     ScenarioType, SearchEntry, SpecDecoding, UnknownName, short_model_name,
 };
 pub use corpora::Corpora;

@@ -1,7 +1,7 @@
 //! Finding a job's recipe, and filling it in from the job.
 
 use infersweep_config_model::recipe::{EngineType, FrontendType, Recipe, RecipeFile, Resolved};
-use infersweep_config_model::{Project, RecipeFileError, RecipeRef};
+use infersweep_config_model::{LLM_D, Project, RecipeFileError, RecipeRef};
 use infersweep_matrix::Job;
 use infersweep_source::{Finding, Findings, Place};
 
@@ -26,7 +26,7 @@ pub fn resolve(
     let file = match read(project, job, reference, findings) {
         Ok(file) => file?,
         Err(error) => {
-            findings.push(unreadable(&error, place));
+            findings.push(unreadable(&error, job, place));
             return None;
         }
     };
@@ -99,8 +99,13 @@ fn read(
     Ok(file)
 }
 
-fn unreadable(error: &RecipeFileError, place: Place) -> Finding {
+fn unreadable(error: &RecipeFileError, job: &Job, place: Place) -> Finding {
     match error {
+        RecipeFileError::Missing { name, .. } if job.labels.framework == LLM_D => {
+            let message = format!("this entry has no recipe: `{name}` is for llm-d's own scripts");
+            Finding::error(MISSING_RECIPE, place, message)
+                .help("to launch it with infersweep, give it an srt-slurm recipe")
+        }
         RecipeFileError::Missing { name, tried } => {
             let message = format!("the recipe `{name}` is missing");
             let help = format!(

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use infersweep_config_model::MULTI_NODE_RECIPES;
+use infersweep_config_model::{LLM_D, MULTI_NODE_RECIPES};
 use infersweep_launch::MISSING_RECIPE;
 
 use crate::{About, Case, Context, Findings, Kind, Level};
@@ -38,7 +38,9 @@ pub(super) fn check(context: &Context, case: &Case, out: &mut Findings) {
         !reference.path.contains('/') || reference.path.starts_with("recipes/") && !has_folder;
     if may_be_elsewhere && !was_there {
         finding.level = Level::Warning;
-        finding.message += ", unless it is in a recipe root that was not given";
+        if case.config.labels.framework != LLM_D {
+            finding.message += ", unless it is in a recipe root that was not given";
+        }
     }
     out.push(finding);
 }

@@ -6,11 +6,11 @@ use super::file;
 use super::report::{MAX_TEXT_BYTES, Report};
 use super::written::{Scope, Written};
 use crate::recipe_ref::{MULTI_NODE_RECIPES, RecipeRef, SINGLE_NODE_RECIPES};
-use crate::{Dialect, Topology, rules};
+use crate::{Dialect, LLM_D, Topology, rules};
 
 /// Whether the config must name its recipes with `srt-recipe`. llm-d is not launched by srt-slurm.
 fn needs_fields(head: Option<&file::Config>, report: &Report) -> bool {
-    report.dialect == Dialect::Current && head.is_none_or(|head| head.framework != "llmd-vllm")
+    report.dialect == Dialect::Current && head.is_none_or(|head| head.framework != LLM_D)
 }
 
 /// Returns whether the config's `srt-recipe-dir`, if it has one, can be used.
