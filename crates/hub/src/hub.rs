@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fmt, fs};
 
-use infersweep_source::write_whole;
+use infersweep_source::{parse_flag, write_whole};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -62,7 +62,7 @@ impl Hub {
         if let Some(cache) = path(&["HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"]) {
             hub.python_cache = cache;
         }
-        let on = |value: String| matches!(&*value.to_lowercase(), "1" | "true" | "yes" | "on");
+        let on = |value: String| parse_flag(&value) == Some(true);
         hub.offline = first_set(&["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"]).is_some_and(on);
         let token_file = path(&["HF_TOKEN_PATH"]).unwrap_or_else(|| home.join("token"));
         let token = first_set(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]);

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::time::Duration;
 
+use infersweep_config_model::Project;
 use infersweep_config_model::cluster::is_secret;
 use infersweep_config_model::recipe::{Benchmark, Driver, Resolved};
-use infersweep_config_model::{Project, parse_flag};
 use infersweep_load::{Dataset, LoadSpec};
 use infersweep_matrix::{Job, Workload};
-use infersweep_source::Findings;
+use infersweep_source::{Findings, parse_flag};
 use serde::{Deserialize, Serialize};
 
 use crate::contract::{self, RANGE_RATIO};

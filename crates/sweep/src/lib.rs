@@ -43,6 +43,8 @@ mod store;
 mod tune;
 
 #[allow(deprecated)]
+use infersweep_source::counted;
+
 pub use deprecated::{dry_run, plan};
 pub use driving::Driving;
 pub use executor::ExecutorError;
@@ -64,9 +66,4 @@ fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
         .map(|item| item.to_string())
         .collect::<Vec<_>>()
         .join(", ")
-}
-
-/// `1 job` or `2 jobs`.
-fn counted(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,4 +1,5 @@
-use infersweep_config_model::{SpecDecoding, parse_flag};
+use infersweep_config_model::SpecDecoding;
+use infersweep_source::parse_flag;
 
 use crate::script::pattern;
 use crate::{About, Case, Context, Findings, Kind};
