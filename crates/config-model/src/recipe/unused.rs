@@ -84,12 +84,9 @@ impl Resolved {
         for (key, reason) in NEVER_USED {
             search.key(key, reason);
         }
-        for key in self.observability.0.keys().filter(|key| *key != "enabled") {
-            search.key(
-                &format!("observability.{key}"),
-                "infersweep reads only `enabled`",
-            );
-        }
+        let unread = self.observability.0.keys().filter(|key| *key != "enabled");
+        let reason = "infersweep reads only `enabled`";
+        search.keys("observability", &Vec::from_iter(unread), reason);
         search.benchmark(scenario);
         search.profiling();
         search.engines();
@@ -109,6 +106,13 @@ impl Search<'_> {
     fn key(&mut self, route: &str, reason: &str) {
         let steps: Vec<Step> = route.split('.').map(Step::from).collect();
         self.note(&steps, route, reason);
+    }
+
+    /// The same for several keys of the map at `block`.
+    fn keys(&mut self, block: &str, keys: &[impl AsRef<str>], reason: &str) {
+        for key in keys {
+            self.key(&format!("{block}.{}", key.as_ref()), reason);
+        }
     }
 
     fn note(&mut self, steps: &[Step], key: &str, reason: &str) {
@@ -132,30 +136,21 @@ impl Search<'_> {
             };
             self.key(&format!("benchmark.{key}"), reason);
         }
-        if !self.recipe.benchmark.is_custom() {
-            for key in ["benchmark.command", "benchmark.container_image"] {
-                self.key(key, "the benchmark's `type` is not `custom`");
-            }
-        }
         let benchmark = &self.recipe.benchmark;
+        if !benchmark.is_custom() {
+            let reason = "the benchmark's `type` is not `custom`";
+            self.keys("benchmark", &["command", "container_image"], reason);
+        }
         if is_eval {
-            let of_a_load = load::KEYS.iter().map(String::as_str);
-            let keys = of_a_load.chain(FIXED_LENGTH_KEYS.iter().copied());
-            for key in keys.filter(|key| *key != "headers") {
-                self.key(
-                    &format!("benchmark.{key}"),
-                    "an eval sends what its task says",
-                );
-            }
+            let reason = "an eval sends what its task says";
+            let of_a_load = load::KEYS.iter().filter(|key| *key != "headers");
+            self.keys("benchmark", &Vec::from_iter(of_a_load), reason);
+            self.keys("benchmark", FIXED_LENGTH_KEYS, reason);
         }
         let is_own_command = benchmark.is_custom() && benchmark.driver().is_none();
         if is_own_command || scenario == ScenarioType::AgenticCoding {
-            for key in FIXED_LENGTH_KEYS {
-                self.key(
-                    &format!("benchmark.{key}"),
-                    "only the built-in fixed-length load reads it",
-                );
-            }
+            let reason = "only the built-in fixed-length load reads it";
+            self.keys("benchmark", FIXED_LENGTH_KEYS, reason);
         } else if !is_eval {
             self.overruled_load();
         }
@@ -199,14 +194,11 @@ impl Search<'_> {
             self.key("profiling.extra_nsys_args", reason);
         }
         if kind != Profiler::NsysTime {
-            for key in ["delay_secs", "duration_secs", "benchmark_duration_secs"] {
-                self.key(&format!("profiling.{key}"), reason);
-            }
+            let keys = ["delay_secs", "duration_secs", "benchmark_duration_secs"];
+            self.keys("profiling", &keys, reason);
         }
         if kind == Profiler::None {
-            for key in ["prefill", "decode", "aggregated"] {
-                self.key(&format!("profiling.{key}"), reason);
-            }
+            self.keys("profiling", &["prefill", "decode", "aggregated"], reason);
         }
     }
 
@@ -251,9 +243,7 @@ impl Search<'_> {
             unread.extend(["ctx_router", "gen_router", "server_config_extra"]);
         }
         let reason = format!("the `{kind}` frontend does not read it");
-        for key in unread {
-            self.key(&format!("frontend.{key}"), &reason);
-        }
+        self.keys("frontend", &unread, &reason);
     }
 
     fn services(&mut self) {
