@@ -42,9 +42,9 @@ mod slurm;
 mod store;
 mod tune;
 
-#[allow(deprecated)]
 use infersweep_source::counted;
 
+#[allow(deprecated)]
 pub use deprecated::{dry_run, plan};
 pub use driving::Driving;
 pub use executor::ExecutorError;
