@@ -64,7 +64,6 @@ impl Dataset {
             let mut rows = Collected::default();
             records::read(&file.path, |line, record, format| {
                 let row = Row::read(record, format, &reading, &mut rows.unused)?;
-                rows.assumes_millis = row.assumes_millis;
                 rows.add(line, row, &reading)
             })?;
             rows.finish(file, plan)
@@ -117,6 +116,7 @@ impl Collected {
             .as_ref()
             .and_then(|id| self.sessions.get(id).copied());
         let is_timed = row.seconds.is_some();
+        self.assumes_millis |= is_timed && row.assumes_millis;
         if continued.is_none() && *self.is_timed.get_or_insert(is_timed) != is_timed {
             return Err("only some rows have a timestamp; give one to all or to none".to_owned());
         }

@@ -93,6 +93,11 @@ fn what_would_become_another_workload_is_named() {
         ),
         (
             "p.jsonl",
+            r#"{"prompt": "a", "timestamp": 1700000000} {"prompt": "b", "relative_timestamp": 1700000.1}"#,
+            "Unix seconds",
+        ),
+        (
+            "p.jsonl",
             r#"{"conversations": ["a b c d"]}"#,
             "a question with an answer",
         ),
