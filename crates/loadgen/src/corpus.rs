@@ -13,7 +13,7 @@ use fastrand::Rng;
 use infersweep_openai::{Api, Server};
 use rayon::prelude::*;
 
-use crate::prepared_file::PreparedFile;
+use crate::dataset::Dataset;
 use crate::samples::{TextCheck, Uncounted};
 use crate::tokenizer::{Frame, Tokenizer};
 use crate::{ChatTemplate, Error, Plan, Prompts, Sample, Samples, TokenizerError};
@@ -47,7 +47,7 @@ pub(crate) struct Prepared {
     pool: Bytes,
     /// Where each token of the pool starts, and where the last ends.
     starts: Vec<u32>,
-    pub(crate) file: Option<PreparedFile>,
+    pub(crate) file: Option<Dataset>,
 }
 
 impl Corpus {
@@ -56,7 +56,7 @@ impl Corpus {
     pub fn prepare(plan: &Plan, server: &Server) -> Result<Self, Error> {
         plan.validate()?;
         let file = match &plan.prompts {
-            Prompts::File(file) => Some(PreparedFile::read(file, plan)?),
+            Prompts::File(file) => Some(Dataset::read(file, plan)?),
             Prompts::Random(_) => None,
         };
         let (tokenizer, warning) = Tokenizer::load(&plan.tokenizer, &plan.model, server)?;

@@ -38,7 +38,6 @@ mod hash;
 mod measure;
 mod plan;
 mod planner;
-mod prepared_file;
 mod prompts;
 mod report;
 mod samples;

@@ -2,6 +2,7 @@
 
 mod cells;
 mod columns;
+mod entries;
 mod lengths;
 mod messages;
 mod records;
@@ -11,11 +12,13 @@ mod text;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use infersweep_openai::Api;
 
 use crate::{FileError, Plan, PromptFile};
+pub(crate) use entries::{Counted, Entries, Entry, Script, State};
 pub(crate) use lengths::{LengthRow, LengthRows};
 pub(crate) use messages::inline_images;
 use row::{Content, Reading, Row};
@@ -26,27 +29,17 @@ const UNIX_TIME: Range<f64> = 1e9..1e10;
 /// More requests a second than this suggest that seconds were taken for milliseconds.
 const LIKELY_RATE: f64 = 100.0;
 
-/// One prompt, or the turns of one conversation.
-pub(crate) struct Entry {
-    /// The line on which it starts.
-    pub(crate) line: usize,
-    pub(crate) turns: Vec<Turn>,
-    /// Whether it is of ShareGPT, of whose entries only a sample is sent.
-    pub(crate) is_sampled: bool,
-    seconds: f64,
-}
-
 pub(crate) enum Rows {
-    Text(Vec<Entry>),
+    Text(Entries),
     /// A trace that gives lengths in place of text.
-    Lengths(LengthRows),
+    Lengths(Arc<LengthRows>),
 }
 
-/// What a file holds.
+/// A file that has been read, for any number of points.
 pub(crate) struct Dataset {
     pub(crate) rows: Rows,
     /// Each row's seconds after the first, in order, if the rows have timestamps.
-    pub(crate) times: Option<Vec<f64>>,
+    pub(crate) times: Option<Arc<Vec<f64>>>,
     /// What is in the file and will not be sent.
     pub(crate) notes: Vec<String>,
 }
@@ -72,6 +65,14 @@ impl Dataset {
             path: file.path.clone(),
             problem,
         })
+    }
+
+    /// Whether it is a trace in which every row gives the length of its prompt and of its reply.
+    pub(crate) fn states_lengths(&self) -> bool {
+        match &self.rows {
+            Rows::Lengths(trace) => trace.rows.iter().all(|row| row.output > 0),
+            Rows::Text(_) => false,
+        }
     }
 }
 
@@ -173,7 +174,7 @@ impl Collected {
                 Rng::with_seed(plan.seed).shuffle(&mut self.entries);
             }
             let seconds = self.entries.iter().map(|entry| entry.seconds).collect();
-            (Rows::Text(self.entries), seconds)
+            (Rows::Text(Entries::new(self.entries, is_timed)), seconds)
         } else if self.lengths.rows.is_empty() && self.unanswered > 0 {
             return Err("none of its conversations has a question with an answer; give questions alone as `messages`".to_owned());
         } else if self.lengths.rows.is_empty() {
@@ -181,7 +182,7 @@ impl Collected {
         } else {
             notes.extend(self.lengths.settle_block_size(file.block_size)?);
             let seconds = self.lengths.sort_by_time();
-            (Rows::Lengths(self.lengths), seconds)
+            (Rows::Lengths(self.lengths.into()), seconds)
         };
         let first = seconds[0];
         // Unix time shows its unit by its size.
@@ -195,7 +196,7 @@ impl Collected {
         }
         let correction = too_large_by.filter(|_| file.timestamp_unit.is_none());
         let after_first = |at: f64| ((at - first) / correction.unwrap_or(1.0)).min(1e9);
-        let times = is_timed.then(|| seconds.into_iter().map(after_first).collect());
+        let times = is_timed.then(|| Arc::new(seconds.into_iter().map(after_first).collect()));
         Ok(Dataset { rows, times, notes })
     }
 

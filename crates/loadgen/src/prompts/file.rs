@@ -3,7 +3,7 @@
 use super::blocks::Blocks;
 use super::picked::Picked;
 use super::prompt::{Place, Prompt};
-use crate::prepared_file::{PreparedFile, PreparedRows};
+use crate::dataset::{Dataset, Rows};
 use crate::{Arrivals, Corpus, Error, Plan, PromptFile};
 
 /// The rows for one point. Warm-ups and each further point take the next ones, but timestamps are
@@ -28,7 +28,7 @@ impl FromFile {
     pub(super) fn new(
         plan: &Plan,
         file: &PromptFile,
-        prepared: &PreparedFile,
+        prepared: &Dataset,
         corpus: &Corpus,
     ) -> Result<Self, Error> {
         let is_timed = matches!(plan.arrivals, Arrivals::Recorded { .. });
@@ -43,8 +43,8 @@ impl FromFile {
             (plan.skip, first, first)
         };
         let source = match &prepared.rows {
-            PreparedRows::Lengths(trace) => Source::Lengths(Blocks::new(plan, trace, corpus)),
-            PreparedRows::Text(entries) => Source::Text(entries.pick(
+            Rows::Lengths(trace) => Source::Lengths(Blocks::new(plan, trace, corpus)),
+            Rows::Text(entries) => Source::Text(entries.pick(
                 sent_before.saturating_add(plan.requests),
                 plan,
                 file,

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 
 use super::body::openings;
 use super::prompt::{DEFAULT_OUTPUT, Prompt};
-use crate::dataset::{Entry, Input, Output, Turn, inline_images};
-use crate::prepared_file::{Counted, Entries, Script, State};
+use crate::dataset::{Counted, Entries, Entry, Input, Output, Script, State, Turn, inline_images};
 use crate::{Corpus, Error, FileError, Plan, PromptFile};
 
 impl Entries {

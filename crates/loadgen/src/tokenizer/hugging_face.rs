@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use infersweep_hub::{Hub, Repo};
+use infersweep_source::decode_text;
 use serde_json::Value;
 use tokenizers::Tokenizer;
 
@@ -68,13 +69,12 @@ impl HuggingFace {
 
     fn get(&self) -> Result<&Tokenizer, TokenizerError> {
         let read = || -> tokenizers::Result<Tokenizer> {
-            let bytes = fs::read(&self.path)?;
-            let bytes = without_bom(&bytes);
+            let text = decode_text(&self.path, fs::read(&self.path)?)?;
             let is_tiktoken = self.path.ends_with(TIKTOKEN_FILE)
                 || self.path.extension().is_some_and(|it| it == "tiktoken");
             let mut tokenizer = match is_tiktoken {
-                true => Tokenizer::from_bytes(self.converted(str::from_utf8(bytes)?)?)?,
-                false => Tokenizer::from_bytes(bytes)?,
+                true => Tokenizer::from_bytes(self.converted(&text)?)?,
+                false => Tokenizer::from_bytes(text)?,
             };
             // Some files carry the settings of a training run, which would falsify every count.
             tokenizer.with_padding(None).with_truncation(None)?;
@@ -155,18 +155,15 @@ impl HuggingFace {
                 other => other.map_err(|error| self.unreadable(file, &error))?,
             },
         };
-        let bytes = path.map(fs::read).transpose();
-        let bytes = bytes.map_err(|error| self.unreadable(file, &error))?;
-        Ok(bytes.map(|bytes| String::from_utf8_lossy(without_bom(&bytes)).replace("\r\n", "\n")))
+        let Some(path) = path else { return Ok(None) };
+        let bytes = fs::read(&path).map_err(|error| self.unreadable(file, &error))?;
+        let text = decode_text(path, bytes).map_err(|error| self.unreadable(file, &error))?;
+        Ok(Some(text))
     }
 
     fn unreadable(&self, file: &str, error: &dyn std::error::Error) -> TokenizerError {
         TokenizerError::Template(format!("{file} of {}: {error}", self.name))
     }
-}
-
-fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
 }
 
 /// `chat_template` is one template, or a list of named ones.

@@ -40,8 +40,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use infersweep_openai::{Client, blocking};
-use serde_json::Value;
+use infersweep_openai::{Client, Model, blocking};
 
 use crate::drive::{self, Setup};
 use crate::telemetry::{MetricsEndpoint, Scraper};
@@ -56,12 +55,10 @@ pub use report::{Rejection, Replay};
 const ASIDE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What `/v1/models` says of the served model, if anything.
-fn served_model(server: &Server, model: &str) -> Option<Value> {
-    let mut client = Client::new(server.clone());
-    let ask = async { tokio::time::timeout(ASIDE_TIMEOUT, client.get("/v1/models")).await };
-    let reply: Value = serde_json::from_slice(&blocking(ask).ok()?.ok()?.ok()?).ok()?;
-    let models = reply["data"].as_array()?;
-    let named = models.iter().find(|entry| entry["id"] == model);
+fn served_model(server: &Server, model: &str) -> Option<Model> {
+    let mut client = Client::new(server.within(ASIDE_TIMEOUT));
+    let models = blocking(client.models()).ok()?.ok()?;
+    let named = models.iter().find(|entry| entry.id == model);
     named.or(models.first()).cloned()
 }
 
@@ -83,14 +80,8 @@ pub fn replay(
     endpoints.extend(metrics.iter().map(|url| MetricsEndpoint::new(url)));
     let scraper = Scraper::new(server, &endpoints).map_err(Error::Metrics)?;
     let scraper = scraper.keeping_every_series(plan.metrics_interval);
-    let served = served_model(server, &plan.model).unwrap_or_default();
-    let announced = served["max_model_len"]
-        .as_u64()
-        .or(served["context_window"].as_u64());
-    let announced = announced.and_then(|tokens| u32::try_from(tokens).ok());
-    let context = plan
-        .context_length
-        .or(announced.filter(|&tokens| tokens > 0));
+    let served = served_model(server, &plan.model);
+    let context = plan.context_length.or_else(|| served.as_ref()?.context);
     let fitting = traces.within(context.unwrap_or(u32::MAX), plan.shorten)?;
     let dataset = facts::Dataset::new(&plan.traces, traces, fitting.len());
 
@@ -117,7 +108,7 @@ pub fn replay(
         plan: plan.clone(),
         began: sessions.began,
         sent: sessions.take_log(),
-        simulated: served["simulated"] == true,
+        simulated: served.as_ref().is_some_and(Model::is_simulated),
         dataset,
         scraped,
     };
