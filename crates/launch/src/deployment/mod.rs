@@ -160,25 +160,6 @@ pub struct External {
     pub api_key: Option<Text>,
 }
 
-impl External {
-    /// Its address, with this process's variables filled in.
-    pub fn url(&self) -> Result<String, Unbound> {
-        self.base_url.render(&own_variable)
-    }
-
-    /// Its key from this process's variables, if it has one.
-    pub fn key(&self) -> Option<Result<String, Unbound>> {
-        Some(self.api_key.as_ref()?.render(&own_variable))
-    }
-}
-
-fn own_variable(symbol: &Symbol) -> Option<String> {
-    let Symbol::Variable(name) = symbol else {
-        return None;
-    };
-    std::env::var(name).ok()
-}
-
 /// Where a model's weights are.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -188,6 +188,14 @@ impl Text {
         Ok(text)
     }
 
+    /// The text with the variables of this process filled in. Any other symbol is an error.
+    pub fn render_variables(&self) -> Result<String, Unbound> {
+        self.render(&|symbol: &Symbol| match symbol {
+            Symbol::Variable(name) => std::env::var(name).ok(),
+            _ => None,
+        })
+    }
+
     /// The text, if it holds no symbol.
     pub fn as_literal(&self) -> Option<&str> {
         match self.0.as_slice() {

@@ -43,7 +43,7 @@ pub use self::log::Tail;
 pub use self::orphans::stop_orphans;
 pub use self::preview::preview;
 pub use self::secrets::without_secrets;
-pub use self::site::Site;
+pub use self::site::{Site, expand};
 pub use self::spawner::{Address, LocalSpawner, Spawner};
 pub use self::startup::Event;
 pub use self::supervisor::{Background, Supervisor};

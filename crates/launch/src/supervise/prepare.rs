@@ -52,11 +52,12 @@ impl Supervisor {
                 users.entry(image).or_default().extend(process.nodes());
             }
         }
-        let runtime = self.site().cluster.container_runtime;
+        let site = self.site();
+        let runtime = site.cluster.container_runtime;
         let program = runtime.program().unwrap_or_default();
         let mut imported = BTreeMap::new();
         for (number, (name, mut nodes)) in users.into_iter().enumerate() {
-            let (image, step) = (self.site().image(name)?, format!("image-{number}"));
+            let (image, step) = (site.image(name)?, format!("image-{number}"));
             let command = match runtime.image_extension() {
                 None => {
                     let full_name = with_registry(&image);
@@ -66,7 +67,7 @@ impl Supervisor {
                     )?
                 }
                 Some(_)
-                    if Path::new(&image).is_absolute() && !self.is_node_local(image.as_ref()) =>
+                    if Path::new(&image).is_absolute() && !site.is_node_local(image.as_ref()) =>
                 {
                     continue;
                 }
@@ -77,11 +78,11 @@ impl Supervisor {
                             .join(format!("{number}.{extension}"))
                     };
                     let file = self.file_to_keep(name)?.unwrap_or_else(scratch);
-                    let reference = self.site().image_reference(name)?;
+                    let reference = site.image_reference(name)?;
                     if Path::new(&reference).is_absolute() {
                         continue;
                     }
-                    if !self.is_node_local(&file) {
+                    if !site.is_node_local(&file) {
                         nodes = nodes.into_iter().take(1).collect();
                     }
                     let url = match runtime {
@@ -129,16 +130,6 @@ impl Supervisor {
         Ok(existing
             .or(files.first().filter(|_| is_fixed).filter(is_writable))
             .cloned())
-    }
-
-    fn is_node_local(&self, file: &Path) -> bool {
-        let site = self.site();
-        let mut folders = site
-            .cluster
-            .node_local
-            .iter()
-            .flat_map(|folder| site.path(folder));
-        folders.any(|folder| file.starts_with(folder))
     }
 
     fn on_host<const N: usize>(&self, name: &str, argv: [&str; N]) -> Result<Command, Error> {

@@ -1,7 +1,7 @@
 //! The folders and settings that a deployment meets where it runs.
 
 use std::env;
-use std::path::{self, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::time::Duration;
 
 use infersweep_config_model::cluster::{Cluster, JOB_IMAGE};
@@ -46,6 +46,12 @@ impl Site {
     /// `text` as an absolute path, with a leading `~`, `$NAME` and `${NAME}` filled in.
     pub fn path(&self, text: &str) -> Result<PathBuf, Unbound> {
         Ok(self.project.join(expand(text)?))
+    }
+
+    /// Whether only the compute nodes have `path`, each its own.
+    pub fn is_node_local(&self, path: &Path) -> bool {
+        let mut folders = self.cluster.node_local.iter().flat_map(|it| self.path(it));
+        folders.any(|folder| path.starts_with(folder))
     }
 
     /// Where the weights of `deployment` are on the nodes, unless its engine downloads them.
@@ -114,14 +120,11 @@ impl Site {
     }
 }
 
-fn expand(text: &str) -> Result<String, Unbound> {
+/// `text` with a leading `~`, `$NAME` and `${NAME}` filled in.
+pub fn expand(text: &str) -> Result<String, Unbound> {
     let text = match text.strip_prefix("~/") {
         Some(rest) => Text::from(Symbol::Variable("HOME".to_owned())) + "/" + rest,
         None => Text::from(text),
     };
-    text.with_variables()
-        .render(&|symbol: &Symbol| match symbol {
-            Symbol::Variable(name) => env::var(name).ok(),
-            _ => None,
-        })
+    text.with_variables().render_variables()
 }

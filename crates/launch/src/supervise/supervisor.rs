@@ -54,7 +54,7 @@ impl Supervisor {
         let binder = Binder::new(deployment, spawner, site, Purpose::Run)?;
         Ok(Self {
             endpoint: match &deployment.external {
-                Some(external) => external.url()?,
+                Some(external) => external.base_url.render_variables()?,
                 None => format!("http://{}", binder.address(deployment.endpoint)?),
             },
             deployment: deployment.clone(),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use infersweep_launch::deployment::ModelSource;
+use infersweep_launch::supervise::expand;
 use infersweep_launch::{FixedLength, Template};
 use infersweep_loadgen::{ChatTemplate, Level, LoadSpec, Planner, TokenizerSource};
 
@@ -63,7 +64,7 @@ fn shortened(mut spec: LoadSpec) -> LoadSpec {
 impl JobSpec {
     /// A recipe's `dataset_path` with its variables filled in, from the project's folder.
     pub(crate) fn prompt_file(&self, written: &Path) -> Result<PathBuf, Failure> {
-        let path = self.site(Path::new("")).expand(&written.to_string_lossy());
+        let path = expand(&written.to_string_lossy());
         Ok(self.project.join(path.blame(Blame::Recipe)?))
     }
 
@@ -104,7 +105,7 @@ pub(super) fn tokenizer(spec: &JobSpec, named: Option<&str>) -> Result<Tokenizer
         .blame(Blame::Recipe)?;
     let name = match (named, weights, &spec.deployment.model) {
         (Some(name), ..) => {
-            let name = spec.site(Path::new("")).expand(name).blame(Blame::Recipe)?;
+            let name = expand(name).blame(Blame::Recipe)?;
             return Ok(TokenizerSource::HuggingFace(name));
         }
         (_, Some(folder), _) if folder.is_dir() => folder.to_string_lossy().into_owned(),

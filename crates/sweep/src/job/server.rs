@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use infersweep_launch::deployment::External;
-use infersweep_launch::supervise::Site;
+use infersweep_launch::deployment::{External, Text};
+use infersweep_launch::supervise::expand;
 use infersweep_openai::{Proxies, Server};
 use serde::{Deserialize, Serialize};
 
@@ -15,24 +15,18 @@ use crate::{Blame, Failure};
 /// stored without a secret.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Access {
-    address: Address,
+    /// That of the server which the job has started. An `external` one takes its place.
+    url: String,
+    external: Option<External>,
     headers: BTreeMap<String, String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Address {
-    /// The URL of a server that the job has started.
-    Started(String),
-    External(External),
 }
 
 impl JobSpec {
     /// How to reach its endpoint, or else the server that it has started at `url`.
     pub(crate) fn access(&self, url: &str) -> Access {
-        let external = self.deployment.external.clone();
         Access {
-            address: external.map_or_else(|| Address::Started(url.to_owned()), Address::External),
+            url: url.to_owned(),
+            external: self.deployment.external.clone(),
             headers: self.headers.clone(),
         }
     }
@@ -40,13 +34,12 @@ impl JobSpec {
 
 impl Access {
     pub fn server(&self) -> Result<Server, Failure> {
-        let mut server = match &self.address {
-            Address::Started(url) => Server::new(url).blame(Blame::Recipe)?,
-            Address::External(external) => external_server(external)?,
+        let mut server = match &self.external {
+            Some(external) => external_server(external)?,
+            None => Server::new(&self.url).blame(Blame::Recipe)?,
         };
-        let site = Site::new("", "");
         for (name, value) in &self.headers {
-            let value = site.expand(value).blame(Blame::Recipe)?;
+            let value = expand(value).blame(Blame::Recipe)?;
             server = server.with_header(name, &value).blame(Blame::Recipe)?;
         }
         Ok(server)
@@ -55,10 +48,12 @@ impl Access {
 
 /// Like `bench`, it goes through the environment's proxy.
 fn external_server(external: &External) -> Result<Server, Failure> {
-    let server = Server::new(&external.url().blame(Blame::Recipe)?)
+    let url = external.base_url.render_variables().blame(Blame::Recipe)?;
+    let key = external.api_key.as_ref().map(Text::render_variables);
+    let server = Server::new(&url)
         .and_then(|server| server.with_proxies(Proxies::from_env()))
         .blame(Blame::Recipe)?;
-    match external.key().transpose().blame(Blame::Recipe)? {
+    match key.transpose().blame(Blame::Recipe)? {
         Some(key) if !key.is_empty() => server.with_api_key(&key).blame(Blame::Recipe),
         _ => Ok(server),
     }

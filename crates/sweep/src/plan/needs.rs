@@ -98,13 +98,9 @@ impl Needs {
             return None;
         }
         let word = |at: usize| process.argv.get(at).and_then(Text::as_literal);
-        let value = |symbol: &Symbol| match symbol {
-            Symbol::Variable(name) => env::var(name).ok(),
-            _ => None,
-        };
-        let name = process.argv.first()?.render(&value).ok()?;
+        let name = process.argv.first()?.render_variables().ok()?;
         let Some(program) = find_program(&name, &path, &site.project) else {
-            return missing(&name).filter(|_| !is_node_local(Path::new(&name), site));
+            return missing(&name).filter(|_| !site.is_node_local(Path::new(&name)));
         };
         let is_python = program.file_name()?.to_str()?.starts_with("python");
         let package = word(2)
@@ -146,20 +142,11 @@ fn find_program(name: &str, path: &OsString, folder: &Path) -> Option<PathBuf> {
     candidates.into_iter().find(is_program)
 }
 
-fn is_node_local(path: &Path, site: &Site) -> bool {
-    let mut folders = site
-        .cluster
-        .node_local
-        .iter()
-        .flat_map(|folder| site.path(folder));
-    folders.any(|folder| path.starts_with(folder))
-}
-
 impl NeededPath {
     fn problem(&self, site: &Site) -> Option<String> {
         let (what, path, key) = (self.what, self.path.display(), self.key);
         let problem = format!("{what} {path} does not exist; see `{key}` in the cluster file");
-        (!self.path.exists() && !is_node_local(&self.path, site)).then(|| {
+        (!self.path.exists() && !site.is_node_local(&self.path)).then(|| {
             match site.cluster.scheduler {
                 Scheduler::Local => problem,
                 _ => format!("{problem}, {UNLESS_ELSEWHERE}"),

@@ -229,14 +229,7 @@ impl<'a> Preflight<'a> {
                 "this Slurm has no pyxis; see `container-runtime` in the cluster file".to_owned(),
             );
         }
-        let mut node_local = cluster
-            .node_local
-            .iter()
-            .flat_map(|folder| site.path(folder));
-        if self.check_paths
-            && !program.exists()
-            && !node_local.any(|folder| program.starts_with(folder))
-        {
+        if self.check_paths && !program.exists() && !site.is_node_local(&program) {
             problems.push(format!(
                 "the program {} does not exist; see `binary` in the cluster file, or pass --no-preflight if only \
                  the compute nodes have it",

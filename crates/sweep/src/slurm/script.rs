@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use infersweep_config_model::cluster::{Cluster, Setting};
 use infersweep_launch::Deployment;
-use infersweep_launch::supervise::Site;
+use infersweep_launch::supervise::{Site, expand};
 use infersweep_slurm::{BatchScript, Options, TimeLimit, literal_path};
 
 use super::error::refused;
@@ -188,11 +188,10 @@ pub(super) fn request(
 
 /// Fills in `$NAME`. A value with one that is not set stays as it is, for the preflight to report.
 pub(super) fn with_variables(options: &Options) -> Options {
-    let site = Site::new("", "");
     options
         .iter()
         .fold(Options::new(), |filled, (name, value)| {
-            filled.with(name, site.expand(value).as_deref().unwrap_or(value))
+            filled.with(name, expand(value).as_deref().unwrap_or(value))
         })
 }
 

@@ -5,7 +5,7 @@ use std::{env, process};
 use indexmap::IndexMap;
 use infersweep_config_model::cluster::{Bind, Runtime, Setting};
 use infersweep_launch::deployment::{ANY_ADDRESS, Node};
-use infersweep_launch::supervise::{Address, Command, Error, Spawner};
+use infersweep_launch::supervise::{Address, Command, Error, Spawner, expand};
 use infersweep_slurm::{Options, Step, hostlist};
 
 use super::error::refused;
@@ -29,9 +29,12 @@ impl SrunSpawner {
             refused("this job has to run in a Slurm allocation; submit it with `infersweep resume`")
         })?;
         let names = hostlist::expand(&list).map_err(refused)?;
-        let site = spec.site(&spec.project);
-        let interface = spec.cluster.network_interface.as_deref();
-        let interface = interface.map(|name| site.expand(name)).transpose();
+        let interface = spec
+            .cluster
+            .network_interface
+            .as_deref()
+            .map(expand)
+            .transpose();
         let hosts = address::of_nodes(&names, interface.map_err(refused)?.as_deref())?;
         let address = |host: String| Address {
             bind: if spec.cluster.bind == Bind::Node {
