@@ -163,11 +163,10 @@ impl Identity {
             self.add_hardware(spec);
         }
         self.add("cluster.model", spec.model_alias_target());
-        let images = deployment
-            .processes
-            .iter()
-            .filter_map(|it| it.image.as_ref());
-        let images: BTreeSet<_> = images.filter_map(|name| cluster.images.get(name)).collect();
+        let images: BTreeSet<_> = spec
+            .image_names()
+            .filter_map(|name| cluster.images.get(name))
+            .collect();
         self.add("cluster.images", images);
     }
 

@@ -60,11 +60,11 @@ impl Executor for LocalExecutor {
             .iter()
             .filter(|job| !job.is_simulated())
             .filter_map(|job| {
-                let workers = &job.deployment().workers;
+                let workers = &job.deployment.workers;
                 let mut nodes = workers.iter().flat_map(|worker| &worker.nodes);
                 let first = nodes.next()?;
                 nodes.any(|node| node != first).then(|| {
-                    let (name, nodes) = (&job.name, job.deployment().nodes);
+                    let (name, nodes) = (&job.name, job.deployment.nodes);
                     format!(
                         "{name} needs {nodes} nodes; give --cluster FILE, or try it with --simulate"
                     )

@@ -39,15 +39,14 @@ pub(super) fn prepare(
 ) -> Result<Option<eval::Plan>, Failure> {
     // A script asks the questions itself.
     let ours = !matches!(spec.work, Work::Script { .. });
-    let asked = spec.eval.as_ref().filter(|_| ours);
-    let Some((wanted, limit)) = asked.and_then(|eval| Some((eval.questions()?, eval.limit))) else {
+    let Some((wanted, asked)) = spec.questions().zip(spec.eval.as_ref()).filter(|_| ours) else {
         return Ok(None);
     };
     let data = wanted.locate(dir.path())?;
     let mut plan = eval::Plan::new(wanted.task.clone(), data, &deployment.served_model_name);
     plan.max_tokens = wanted.max_tokens;
     plan.max_completion_tokens = wanted.max_completion_tokens;
-    (plan.limit, plan.simulated, plan.quick) = (limit, spec.has_no_real_engine(), spec.quick);
+    (plan.limit, plan.simulated, plan.quick) = (asked.limit, spec.has_no_real_engine(), spec.quick);
     let questions = plan.questions().blame(Blame::Recipe)?;
 
     if spec.is_simulated() {
@@ -88,7 +87,7 @@ pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
 /// The context that the server lists for `model`, if the limit on a reply was derived from a larger one.
 fn smaller_context(job: &Serving<'_>, server: &Server, model: &str) -> Option<u32> {
     const PATIENCE: Duration = Duration::from_secs(10);
-    let assumed = job.spec.eval.as_ref()?.questions()?.assumed_context?;
+    let assumed = job.spec.questions()?.assumed_context?;
     let mut client = Client::new(server.within(PATIENCE));
     let listed = blocking(client.models()).ok()?.ok()?;
     let context = listed.iter().find(|it| it.id == model)?.context?;

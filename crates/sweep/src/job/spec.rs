@@ -9,7 +9,6 @@ use infersweep_eval::{Folder, Task};
 use infersweep_launch::deployment::{Kind, ModelSource, Process};
 use infersweep_launch::supervise::Site;
 use infersweep_launch::{Agentic, Deployment, FixedLength};
-use infersweep_load::Dataset;
 use infersweep_loadgen::trace::Source;
 use infersweep_matrix::Job;
 use infersweep_results::{Deployed, Layout, Marks, PlannedEval, PlannedJob, Setup, Used};
@@ -87,10 +86,7 @@ impl Work {
         let Self::FixedLength(load) = self else {
             return false;
         };
-        let spec = &load.spec;
-        let has_timestamps = spec.dataset_name == Some(Dataset::TimedTrace)
-            || spec.speed.or(spec.timestamp_unit).is_some();
-        load.request_rate.is_some_and(f64::is_finite) || spec.self_timed.unwrap_or(has_timestamps)
+        load.request_rate.is_some_and(f64::is_finite) || load.spec.asks_for_timestamps()
     }
 
     /// Whether our own load generator does it, one point at a time.
@@ -152,14 +148,6 @@ impl EvalSpec {
             Asker::Command { suite, .. } => suite,
         }
     }
-
-    /// `None` if a command brings its own.
-    pub fn questions(&self) -> Option<&Questions> {
-        match &self.asker {
-            Asker::Task(questions) => Some(questions),
-            Asker::Command { .. } => None,
-        }
-    }
 }
 
 /// Where an eval's questions come from.
@@ -203,8 +191,31 @@ impl JobSpec {
             .map_or(&self.points, |eval| &eval.concurrencies)
     }
 
-    pub fn deployment(&self) -> &Deployment {
-        &self.deployment
+    /// The questions of its eval, unless a command brings its own.
+    pub fn questions(&self) -> Option<&Questions> {
+        match &self.eval.as_ref()?.asker {
+            Asker::Task(questions) => Some(questions),
+            Asker::Command { .. } => None,
+        }
+    }
+
+    /// The traces that it replays, unless they are made up.
+    pub fn traces(&self) -> Option<&Source> {
+        match &self.work {
+            Work::Replay(replay) => replay.traces.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether its processes run in their images.
+    pub fn has_containers(&self) -> bool {
+        self.cluster.container_runtime != Runtime::None && !self.is_simulated()
+    }
+
+    /// The image or the alias that each of its processes names.
+    pub fn image_names(&self) -> impl Iterator<Item = &String> {
+        let processes = self.deployment.processes.iter();
+        processes.filter_map(|process| process.image.as_ref())
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -56,16 +56,14 @@ impl Start<'_> {
         };
         std::fs::create_dir_all(self.logs).map_err(StoreError::io(self.logs))?;
         let mut deployment = spec.deployment.clone();
-        let has_questions = |spec: &JobSpec| {
-            spec.eval
-                .as_ref()
-                .is_some_and(|eval| eval.questions().is_some())
-        };
         // Unusable questions are found before an engine starts for them alone.
-        if let Some(job) = queue.members.iter().find(|job| has_questions(&job.spec))
+        if let Some(job) = queue
+            .members
+            .iter()
+            .find(|job| job.spec.questions().is_some())
             && let Err(failure) =
                 eval::prepare(&job.spec, &job.dir.with_logs(self.logs), &mut deployment)
-            && has_questions(&spec)
+            && spec.questions().is_some()
         {
             queue.fail_first(failure)?;
             return Ok(Ended::Served);

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use infersweep_config_model::cluster::{Cluster, Runtime, Scheduler, Setting};
-use infersweep_launch::Deployment;
+use infersweep_config_model::cluster::{Scheduler, Setting};
 use infersweep_launch::deployment::{Process, Symbol, Text, Unbound};
 use infersweep_launch::supervise::Site;
 use rustix::fs::{Access, access};
@@ -37,14 +36,14 @@ pub(super) struct Needs {
 impl Needs {
     /// What `job` lacks. Paths and programs are looked for only with `check_paths`.
     pub fn unmet(&mut self, job: &JobSpec, check_paths: bool) -> Vec<String> {
-        let (site, deployment) = (job.site(&job.project), job.deployment());
-        let texts = texts_with_variables(deployment, &site.cluster);
+        let (site, deployment) = (job.site(&job.project), &job.deployment);
+        let texts = texts_with_variables(job);
         let mut problems: Vec<_> = texts
             .into_iter()
             .filter_map(|text| unset(site.expand(text).err()?))
             .collect();
         if check_paths {
-            match needed_paths(deployment, &site) {
+            match needed_paths(job, &site) {
                 Ok(paths) => {
                     problems.extend(paths.iter().filter_map(|needed| needed.problem(&site)))
                 }
@@ -156,7 +155,8 @@ impl NeededPath {
 }
 
 /// The settings in which `$NAME` is filled in, beside paths and the processes' own words.
-fn texts_with_variables<'a>(deployment: &'a Deployment, cluster: &'a Cluster) -> Vec<&'a str> {
+fn texts_with_variables(job: &JobSpec) -> Vec<&str> {
+    let (deployment, cluster) = (&job.deployment, &job.cluster);
     let of_setup = cluster
         .host_setup
         .iter()
@@ -167,7 +167,7 @@ fn texts_with_variables<'a>(deployment: &'a Deployment, cluster: &'a Cluster) ->
         .chain(of_setup)
         .map(Setting::as_str)
         .collect();
-    if !deployment.simulated && cluster.container_runtime != Runtime::None {
+    if job.has_containers() {
         let of_recipe = deployment.mounts.iter().map(|mount| &mount.container);
         let inside = cluster.mounts.values().chain(of_recipe);
         let others = cluster.container_options.iter().chain(&cluster.hub_cache);
@@ -213,13 +213,13 @@ fn unset(error: Unbound) -> Option<String> {
     }
 }
 
-fn needed_paths(deployment: &Deployment, site: &Site) -> Result<Vec<NeededPath>, Unbound> {
-    let cluster = &site.cluster;
+fn needed_paths(job: &JobSpec, site: &Site) -> Result<Vec<NeededPath>, Unbound> {
+    let (deployment, cluster) = (&job.deployment, &job.cluster);
     let mut paths = Vec::new();
     let mut need = |what, path, key| paths.push(NeededPath { what, path, key });
-    let has_containers = !deployment.simulated && cluster.container_runtime != Runtime::None;
+
     if let Some(model) = site.model(deployment)?
-        && (has_containers || deployment.symbols().contains(&Symbol::Model))
+        && (job.has_containers() || deployment.symbols().contains(&Symbol::Model))
     {
         need("the model", model, "models");
     }
@@ -233,12 +233,8 @@ fn needed_paths(deployment: &Deployment, site: &Site) -> Result<Vec<NeededPath>,
     {
         need("the script", site.path(&setup.script)?, "host-setup");
     }
-    if has_containers {
-        for name in deployment
-            .processes
-            .iter()
-            .filter_map(|process| process.image.as_ref())
-        {
+    if job.has_containers() {
+        for name in job.image_names() {
             let image = PathBuf::from(site.image(name)?);
             if image.is_absolute() {
                 need("the image", image, "images");

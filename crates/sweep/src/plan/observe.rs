@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use infersweep_config_model::cluster::{is_secret, url_password};
 use infersweep_launch::deployment::{Symbol, Text};
+use infersweep_launch::supervise::expand;
 use infersweep_loadgen::trace::Source;
 use infersweep_source::Tree;
 use sha2::{Digest, Sha256};
 
-use crate::identity::VERSION;
-use crate::identity::without_password;
-use crate::job::{EvalData, JobSpec, Observed, Replay, Work, digest};
+use crate::identity::{VERSION, without_password};
+use crate::job::{EvalData, JobSpec, Observed, Work, digest};
 
 /// Reads each file once, however many jobs name it.
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Observer {
         for (name, text) in settings.chain(spec.model_alias_target().map(|path| ("model", path))) {
             // The stored job shows neither a variable's value nor a URL with a password.
             let is_unseen = |value: &String| value != text || url_password(text).is_some();
-            if let Some(value) = site.expand(text).ok().filter(is_unseen) {
+            if let Some(value) = expand(text).ok().filter(is_unseen) {
                 digests.insert(
                     format!("the cluster's {name}"),
                     digest([without_password(&value)]),
@@ -61,15 +61,10 @@ impl Observer {
         if let Some(script) = host_setup.and_then(|setup| site.path(&setup.script).ok()) {
             digests.insert("the host set-up script".to_owned(), self.content(&script));
         }
-        let questions = spec.eval.as_ref().and_then(|eval| eval.questions());
-        if let Some(EvalData::Folder(folder)) = questions.map(|questions| &questions.data) {
+        if let Some(EvalData::Folder(folder)) = spec.questions().map(|questions| &questions.data) {
             digests.insert("eval questions".to_owned(), self.content(folder));
         }
-        if let Work::Replay(Replay {
-            traces: Some(Source::Path(path)),
-            ..
-        }) = &spec.work
-        {
+        if let Some(Source::Path(path)) = spec.traces() {
             digests.insert("trace files".to_owned(), self.content(path));
         }
         if let Work::FixedLength(load) = &spec.work
@@ -105,9 +100,9 @@ impl Observer {
 /// The images, mounts and options of a job's containers, in which `$NAME` is filled in.
 fn container_settings(spec: &JobSpec) -> Vec<Text> {
     let cluster = &spec.cluster;
-    let processes = spec.deployment.processes.iter();
-    let images = processes.filter_map(|process| process.image.as_ref());
-    let images = images.map(|name| cluster.images.get(name).unwrap_or(name));
+    let images = spec
+        .image_names()
+        .map(|name| cluster.images.get(name).unwrap_or(name));
     let settings = images
         .chain(cluster.mounts.keys())
         .chain(&cluster.container_options);

@@ -9,7 +9,7 @@ use infersweep_loadgen::trace::Traces;
 use super::needs::Needs;
 use super::{Plan, PlanError};
 use crate::executor::Problems;
-use crate::job::{EvalData, JobSpec, Replay, Work};
+use crate::job::{EvalData, JobSpec, Work};
 use crate::{Driving, backend};
 
 impl Plan {
@@ -70,7 +70,7 @@ fn unusable_questions(jobs: &[&JobSpec]) -> Option<String> {
         .iter()
         .filter(|job| !matches!(job.work, Work::Script { .. }));
     let eval = ours
-        .filter_map(|job| job.eval.as_ref()?.questions())
+        .filter_map(|job| job.questions())
         .find(|e| e.data != EvalData::MadeUp)?;
     let problem = match eval.locate(Path::new("")) {
         Ok(data) => infersweep_eval::Plan::new(eval.task.clone(), data, "")
@@ -85,10 +85,7 @@ fn unusable_questions(jobs: &[&JobSpec]) -> Option<String> {
 fn unusable_traces(jobs: &[&JobSpec]) -> Vec<String> {
     let mut sources = Vec::new();
     for job in jobs.iter().filter(|job| !job.points.is_empty()) {
-        if let Work::Replay(Replay {
-            traces: Some(source),
-            ..
-        }) = &job.work
+        if let Some(source) = job.traces()
             && !sources.contains(&source)
         {
             sources.push(source);

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use infersweep_checks::moving_tag;
-use infersweep_config_model::cluster::Runtime;
 use infersweep_results::Record;
 use jiff::Timestamp;
 
@@ -139,21 +138,13 @@ impl Reuse {
 
 /// The first of the job's images whose tag may mean another image by now.
 fn moving_image(spec: &JobSpec) -> Option<&str> {
-    let own = spec
-        .deployment
-        .processes
-        .iter()
-        .filter_map(|it| it.image.as_ref());
-    let images = own
+    let images = spec
+        .image_names()
         .chain([&spec.job.labels.image])
         .map(|name| spec.cluster.images.get(name).unwrap_or(name));
     images
         .map(String::as_str)
         .find(|image| moving_tag(image).is_some())
-}
-
-fn runs_images(spec: &JobSpec) -> bool {
-    spec.cluster.container_runtime != Runtime::None && !spec.is_simulated()
 }
 
 /// Why a result with equal inputs is measured again all the same.
@@ -164,7 +155,7 @@ fn objection(spec: &JobSpec, record: Option<&Record>) -> Option<String> {
         let ids = listed(doubts.iter().map(|doubt| doubt.id()));
         return Some(format!("the earlier result is doubted ({ids})"));
     }
-    let image = moving_image(spec).filter(|_| runs_images(spec))?;
+    let image = moving_image(spec).filter(|_| spec.has_containers())?;
     Some(format!(
         "the tag of {image} can move; pin a version or a digest to reuse its points"
     ))
@@ -178,7 +169,7 @@ fn cautions(spec: &JobSpec, record: Option<&Record>, unknown: &[&str]) -> Vec<St
             "the tag of {image} can move, but no container runs it here"
         ));
     }
-    if !runs_images(spec) && !spec.is_simulated() {
+    if !spec.has_containers() && !spec.is_simulated() {
         let version = record.and_then(|it| it.point().provenance.engine_version.as_ref());
         cautions.push(match version {
             Some(version) => {

@@ -5,8 +5,6 @@ use std::env;
 use std::path::Path;
 
 use infersweep_config_model::cluster::Runtime;
-use infersweep_launch::Deployment;
-use infersweep_launch::supervise::Site;
 use infersweep_slurm::{BatchScript, Options, Partition, Slurm, TimeLimit};
 use infersweep_source::did_you_mean;
 
@@ -49,7 +47,7 @@ impl<'a> Preflight<'a> {
                 Err(ExecutorError::Refused(problem)) => found.add(job, [problem]),
                 problems => found.add(job, problems?),
             }
-            let on_nodes = self.on_nodes(job.deployment(), &job.site(&job.project));
+            let on_nodes = self.on_nodes(job);
             found.add(
                 job,
                 on_nodes.unwrap_or_else(|error| vec![error.to_string()]),
@@ -59,8 +57,8 @@ impl<'a> Preflight<'a> {
     }
 
     fn allocation(&mut self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
-        let options = script::request(job.deployment(), job.nodes(), &job.cluster)?;
-        let gpus = script::gpus_per_node(job.deployment(), &job.cluster);
+        let options = script::request(&job.deployment, job.nodes(), &job.cluster)?;
+        let gpus = script::gpus_per_node(&job.deployment, &job.cluster);
         if let Some(have) = job.cluster.gpus_per_node.filter(|&have| have < gpus) {
             return Ok(vec![format!(
                 "it needs {gpus} GPUs on each node, and the cluster file gives `gpus-per-node: {have}`"
@@ -203,10 +201,10 @@ impl<'a> Preflight<'a> {
     }
 
     /// What keeps the compute nodes from running infersweep or its containers.
-    fn on_nodes(&self, deployment: &Deployment, site: &Site) -> Result<Vec<String>, ExecutorError> {
-        let cluster = &site.cluster;
+    fn on_nodes(&self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
+        let (site, cluster) = (job.site(&job.project), &job.cluster);
         let mut problems = Vec::new();
-        let program = script::node_program(site, self.program)?;
+        let program = script::node_program(&site, self.program)?;
         let own = env::consts::ARCH;
         let arch = cluster
             .arch
@@ -220,10 +218,7 @@ impl<'a> Preflight<'a> {
             ));
         }
 
-        let contained = deployment
-            .processes
-            .iter()
-            .any(|process| process.image.is_some());
+        let contained = job.image_names().next().is_some();
         if contained && cluster.container_runtime == Runtime::Pyxis && self.lacks_pyxis() {
             problems.push(
                 "this Slurm has no pyxis; see `container-runtime` in the cluster file".to_owned(),

@@ -37,7 +37,7 @@ pub(crate) fn batch_script(attempt: &Attempt<'_>, program: &Path) -> Result<Stri
 pub(super) fn script(attempt: &Attempt<'_>, program: &Path) -> Result<BatchScript, ExecutorError> {
     let spec = attempt.spec;
     let site = spec.site(&attempt.dir.logs());
-    let options = request(spec.deployment(), spec.nodes(), &spec.cluster)?
+    let options = request(&spec.deployment, spec.nodes(), &spec.cluster)?
         .with("chdir", site.project.display())
         .with("output", literal_path(&attempt.dir.batch_log()));
     let program = node_program(&site, program)?;
