@@ -11,10 +11,11 @@ use infersweep_measurement::{FailureLimit, Measurement};
 use infersweep_source::Tree;
 use serde_json::Value;
 
+use super::dir::is_json_named;
 use super::serving::Serving;
 use super::{Activity, Phase, eval, point};
 use crate::failure::Blamed;
-use crate::{Blame, Failure, StoreError, store};
+use crate::{Blame, Failure, store};
 
 /// Runs the command once. It leaves a raw result for each concurrency, anywhere in the log folder.
 pub(super) fn run_custom(job: &Serving<'_>, process: &Process) -> Result<(), Failure> {
@@ -91,15 +92,10 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
         )
     });
     let evals = job.each(&job.spec.missing_evals(job.dir), |conc| {
-        let file = only("results_*.json", &eval::is_result_file)?;
-        eval::ready_folder(job, conc)?;
-        let kept = job
-            .dir
-            .eval(conc)
-            .join(file.file_name().unwrap_or_default());
-        store::write(&kept, &store::read::<Value>(file).blame(Blame::Result)?)?;
-        // Another job of this project must not take it for its own.
-        Ok(fs::remove_file(file).map_err(StoreError::io(file))?)
+        let is_result = |path: &Path| is_json_named(path, "results_");
+        let file = only("results_*.json", &is_result)?;
+        store::read::<Value>(file).blame(Blame::Result)?;
+        eval::keep(job, conc, std::slice::from_ref(file))
     });
     ran.and(points).and(evals)
 }
@@ -129,7 +125,7 @@ pub(super) fn run(job: &Serving<'_>, process: &Process) -> Result<(), Failure> {
     Ok(())
 }
 
-fn json_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+pub(super) fn json_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let files = Tree::folder(folder)
         .files("")
         .unwrap_or_default()

@@ -108,10 +108,7 @@ impl JobDir {
     }
 
     fn record_files(&self) -> impl Iterator<Item = PathBuf> {
-        self.entries().filter(|path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            name.starts_with("agg_") && name.ends_with(".json")
-        })
+        self.entries().filter(|path| is_json_named(path, "agg_"))
     }
 
     /// The records that can be read, by concurrency. A point is finished once it has one. They are
@@ -178,6 +175,12 @@ impl JobDir {
         }
         fs::create_dir_all(logs)
     }
+}
+
+/// Whether `path` is a JSON file whose name begins with `start`.
+pub(super) fn is_json_named(path: &Path, start: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with(start) && name.ends_with(".json")
 }
 
 /// When a file was last written.

@@ -1,17 +1,19 @@
 //! Scoring a job's eval, and holding it against its threshold.
 
-use std::path::Path;
-use std::time::Duration;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use infersweep_eval::{self as eval, Data, Folder, Gate, Meta, Thresholds};
 use infersweep_launch::Deployment;
-use infersweep_openai::{Client, Server, blocking};
+use infersweep_openai::Server;
 use infersweep_results::Setup;
+use infersweep_source::write_whole;
 
+use super::server::models;
 use super::serving::Serving;
 use super::{Activity, EvalData, JobDir, JobSpec, Phase, Questions, Work, made_up};
 use crate::failure::Blamed;
-use crate::{Blame, Failure};
+use crate::{Blame, Failure, StoreError};
 
 const ANSWER_KEY: &str = "answer-key.jsonl";
 
@@ -86,16 +88,14 @@ pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
 
 /// The context that the server lists for `model`, if the limit on a reply was derived from a larger one.
 fn smaller_context(job: &Serving<'_>, server: &Server, model: &str) -> Option<u32> {
-    const PATIENCE: Duration = Duration::from_secs(10);
     let assumed = job.spec.questions()?.assumed_context?;
-    let mut client = Client::new(server.within(PATIENCE));
-    let listed = blocking(client.models()).ok()?.ok()?;
+    let listed = models(server).ok()?;
     let context = listed.iter().find(|it| it.id == model)?.context?;
     (context < assumed).then_some(context)
 }
 
 /// Readies an eval's folder: writes `meta_env.json`, and moves damaged results out of the way.
-pub(super) fn ready_folder(job: &Serving<'_>, conc: u32) -> Result<(), Failure> {
+fn ready_folder(job: &Serving<'_>, conc: u32) -> Result<(), Failure> {
     let folder = job.dir.eval(conc);
     Folder::at(&folder)
         .set_damaged_aside()
@@ -108,14 +108,20 @@ fn write_meta(setup: &Setup, conc: u32, folder: &Path) -> Result<(), Failure> {
     meta.write(folder).blame(Blame::Cluster)
 }
 
-/// Whether a file that a script left is an eval's result.
-pub(super) fn is_result_file(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.starts_with("results_") && name.ends_with(".json")
-}
-
-pub(super) fn is_scored(folder: &Path) -> bool {
-    Folder::at(folder).is_finished()
+/// Moves the result files that a script or a command has left into the eval's folder. None stays
+/// behind, where another job or a search for results would find it.
+pub(super) fn keep(job: &Serving<'_>, conc: u32, results: &[PathBuf]) -> Result<(), Failure> {
+    ready_folder(job, conc)?;
+    for path in results {
+        let kept = job
+            .dir
+            .eval(conc)
+            .join(path.file_name().unwrap_or_default());
+        let bytes = fs::read(path).map_err(StoreError::io(path))?;
+        write_whole(kept, bytes).blame(Blame::Cluster)?;
+        fs::remove_file(path).map_err(StoreError::io(path))?;
+    }
+    Ok(())
 }
 
 /// Fails unless every planned eval passes the gate. A `meta_env.json` that is lost or damaged is
@@ -129,7 +135,7 @@ pub(crate) fn judge(spec: &JobSpec, dir: &JobDir) -> Result<(), Failure> {
     let mut problems = Vec::new();
     for &conc in &wanted.concurrencies {
         let folder = dir.eval(conc);
-        if !is_scored(&folder) {
+        if !Folder::at(&folder).is_finished() {
             problems.push(format!("the eval at concurrency {conc} left no score"));
             continue;
         }

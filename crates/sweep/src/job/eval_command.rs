@@ -4,8 +4,8 @@ use std::fs;
 
 use infersweep_eval::ResultFile;
 use infersweep_launch::deployment::Process;
-use infersweep_source::{Tree, write_whole};
 
+use super::dir::is_json_named;
 use super::serving::Serving;
 use super::{Asker, command, eval};
 use crate::failure::Blamed;
@@ -56,16 +56,8 @@ fn score(
     command::run(job, &process)?;
     job.proceed()?;
 
-    let files = Tree::folder(&scratch).files("").unwrap_or_default();
-    let is_result = |file: &&String| {
-        let name = file.rsplit('/').next().unwrap_or_default();
-        name.starts_with("results") && name.ends_with(".json")
-    };
-    let results: Vec<_> = files
-        .iter()
-        .filter(is_result)
-        .map(|file| scratch.join(file))
-        .collect();
+    let results = command::json_files(&scratch).filter(|file| is_json_named(file, "results"));
+    let results: Vec<_> = results.collect();
     if results.is_empty() {
         let message = format!(
             "the eval's command left no results*.json in {}",
@@ -76,15 +68,5 @@ fn score(
     for path in &results {
         ResultFile::read(path).blame(Blame::Result)?;
     }
-    eval::ready_folder(job, conc)?;
-    for path in &results {
-        let kept = job
-            .dir
-            .eval(conc)
-            .join(path.file_name().unwrap_or_default());
-        write_whole(kept, fs::read(path).map_err(StoreError::io(path))?).blame(Blame::Cluster)?;
-        // Whoever searches the run for results must find each one once.
-        fs::remove_file(path).map_err(StoreError::io(path))?;
-    }
-    Ok(())
+    eval::keep(job, conc, &results)
 }

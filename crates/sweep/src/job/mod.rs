@@ -36,6 +36,7 @@ pub use progress::{Activity, Phase};
 pub(crate) use runner::run_attempt;
 pub use runner::run_job;
 pub(crate) use secrets::TypedSecrets;
+pub(crate) use server::models;
 pub use shards::run_shard;
 pub(crate) use spec::{Asker, EvalData, EvalSpec, JobSpec, Questions, Replay, Work};
 pub(crate) use state::{Guest, JobState, Orders, Outcome};

@@ -1,10 +1,11 @@
 //! The server that a job's requests go to.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use infersweep_launch::deployment::{External, Text};
 use infersweep_launch::supervise::expand;
-use infersweep_openai::{Proxies, Server};
+use infersweep_openai::{Client, Model, Proxies, Server, blocking};
 use serde::{Deserialize, Serialize};
 
 use super::JobSpec;
@@ -56,5 +57,15 @@ fn external_server(external: &External) -> Result<Server, Failure> {
     match key.transpose().blame(Blame::Recipe)? {
         Some(key) if !key.is_empty() => server.with_api_key(&key).blame(Blame::Recipe),
         _ => Ok(server),
+    }
+}
+
+/// The models that a server lists, or why it lists none.
+pub(crate) fn models(server: &Server) -> Result<Vec<Model>, String> {
+    const PATIENCE: Duration = Duration::from_secs(10);
+    let answer = blocking(Client::new(server.within(PATIENCE)).models());
+    match answer.map_err(|error| error.to_string())? {
+        Ok(models) if models.is_empty() => Err("the list is empty".to_owned()),
+        listed => listed.map_err(|failure| failure.to_string()),
     }
 }

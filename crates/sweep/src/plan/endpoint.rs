@@ -1,15 +1,12 @@
 //! Asking a server that is running already what it serves.
 
 use std::collections::HashMap;
-use std::time::Duration;
 
 use infersweep_launch::CANNOT_LAUNCH;
-use infersweep_openai::{Client, Model, blocking};
+use infersweep_openai::Model;
 use infersweep_source::{Finding, Findings};
 
-use crate::job::JobSpec;
-
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::job::{JobSpec, models};
 
 /// Each server is asked once, however many jobs it has.
 #[derive(Default)]
@@ -25,7 +22,15 @@ impl Endpoints {
             return Ok(None);
         };
         let url = external.base_url.to_string();
-        let listed = self.listed.entry(url.clone()).or_insert_with(|| list(spec));
+        let list = || {
+            models(
+                &spec
+                    .access("")
+                    .server()
+                    .map_err(|failure| failure.message)?,
+            )
+        };
+        let listed = self.listed.entry(url.clone()).or_insert_with(list);
         let is_named = !spec.deployment.served_model_name.is_empty();
         let models = match listed {
             Ok(models) => models,
@@ -66,19 +71,5 @@ impl Endpoints {
             )
         };
         Ok((models.len() > 1).then(note))
-    }
-}
-
-fn list(spec: &JobSpec) -> Result<Vec<Model>, String> {
-    let server = spec
-        .access("")
-        .server()
-        .map_err(|failure| failure.message)?;
-    let models = blocking(Client::new(server.within(PATIENCE)).models())
-        .map_err(|error| error.to_string())?;
-    let models = models.map_err(|failure| failure.to_string())?;
-    match models.is_empty() {
-        true => Err("the list is empty".to_owned()),
-        false => Ok(models),
     }
 }
