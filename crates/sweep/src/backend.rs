@@ -26,7 +26,7 @@ pub(crate) fn script(
 ) -> Result<Option<String>, ExecutorError> {
     match attempt.spec.cluster.scheduler {
         Scheduler::Local => Ok(None),
-        Scheduler::Slurm => batch_script(attempt, program).map(Some),
+        Scheduler::Slurm => Ok(Some(batch_script(attempt, program)?.to_string())),
         _ => unreachable!(),
     }
 }

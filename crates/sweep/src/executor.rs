@@ -5,8 +5,7 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 
 use crate::failure::Failure;
-pub(crate) use crate::job::Ticket;
-use crate::job::{JobDir, JobSpec, TypedSecrets};
+use crate::job::{JobDir, JobSpec, Ticket, TypedSecrets};
 
 /// One try at a job.
 #[derive(Clone, Debug)]

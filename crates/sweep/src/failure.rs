@@ -62,6 +62,11 @@ impl Failure {
         matches!(self.blame, Blame::Recipe | Blame::Result)
     }
 
+    /// Whether a stop or the cluster cut the job short, so that it never had its full turn.
+    pub(crate) fn is_interruption(&self) -> bool {
+        matches!(self.blame, Blame::Cancelled | Blame::Cluster)
+    }
+
     /// The blame and the first line of the message.
     pub(crate) fn headline(&self) -> String {
         format!(

@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use crate::executor::{Attempt, Executor, ExecutorError, Observed, Ticket};
+use crate::executor::{Attempt, Executor, ExecutorError, Observed};
 use crate::job::{JobSpec, run_attempt};
-use crate::{Blame, Failure, StoreError};
+use crate::{Blame, Failure, StoreError, Ticket};
 
 pub(crate) struct LocalExecutor {
     program: PathBuf,

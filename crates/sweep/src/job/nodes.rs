@@ -18,8 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Blames the cluster for `failure` if one of the job's nodes can no longer start a process.
 pub(super) fn reconsider(failure: Failure, spec: &JobSpec, supervisor: &Supervisor) -> Failure {
-    let is_ours = matches!(failure.blame, Blame::Recipe | Blame::Result);
-    if !is_ours || spec.cluster.scheduler == Scheduler::Local {
+    if !failure.is_of_the_job() || spec.cluster.scheduler == Scheduler::Local {
         return failure;
     }
     // The first node runs this very code.

@@ -68,11 +68,6 @@ impl Activity {
             ..self
         }
     }
-
-    /// Whether both are the same stage of the same point.
-    pub(crate) fn same_stage(&self, other: &Self) -> bool {
-        (self.phase, self.concurrency) == (other.phase, other.concurrency)
-    }
 }
 
 /// The stage, without its counts.
@@ -110,17 +105,12 @@ pub(crate) struct Heartbeat {
 impl Heartbeat {
     /// Whether both show the same stage of the same point of the same job.
     pub fn same_stage(&self, other: &Self) -> bool {
-        self.guest == other.guest && self.activity.same_stage(&other.activity)
+        let stage = |beat: &Self| (beat.activity.phase, beat.activity.concurrency);
+        self.guest == other.guest && stage(self) == stage(other)
     }
 
     /// The longest time between two.
     pub const PERIOD: Duration = Duration::from_secs(5);
-
-    pub fn read(dir: &JobDir, attempt: u32) -> Option<Self> {
-        crate::store::read::<Self>(&dir.progress())
-            .ok()
-            .filter(|beat| beat.attempt == attempt)
-    }
 
     /// This does not wait for the disk, and a failure is ignored: the next heartbeat replaces it.
     fn write(&self, dir: &JobDir) {

@@ -126,7 +126,7 @@ impl Engines<'_> {
                 continue;
             };
             let (is_dead, failure) = (!self.is_alive(), self.explain(failure));
-            if matches!(failure.blame, Blame::Cancelled | Blame::Cluster) {
+            if failure.is_interruption() {
                 return Ok(Ended::Interrupted(failure));
             }
             let has_begun = job.tried() > tried;

@@ -139,9 +139,4 @@ impl Outcome {
             .as_ref()
             .is_none_or(|asked| asked.contains(&conc))
     }
-
-    pub fn read(dir: &JobDir, attempt: u32) -> Result<Option<Self>, StoreError> {
-        let outcome = store::read_if_exists::<Self>(&dir.outcome())?;
-        Ok(outcome.filter(|outcome| outcome.attempt == attempt))
-    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use indexmap::IndexSet;
 use infersweep_config_model::cluster::Cluster;
 use infersweep_config_model::{Project, Suite};
 use infersweep_eval::{DEFAULT_CONTEXT, Task, Thresholds, context_for, max_tokens_for};
@@ -377,10 +378,6 @@ fn eval_of(project: &Project) -> Result<ProjectEval, infersweep_eval::Error> {
 
 /// A point that a config lists twice is measured once.
 fn distinct(concurrencies: &[u32]) -> Vec<u32> {
-    let mut seen = BTreeSet::new();
-    concurrencies
-        .iter()
-        .copied()
-        .filter(|&conc| seen.insert(conc))
-        .collect()
+    let distinct: IndexSet<u32> = concurrencies.iter().copied().collect();
+    distinct.into_iter().collect()
 }

@@ -38,11 +38,13 @@ impl Stored {
 
     /// How its latest attempt ended, if that has said.
     pub fn outcome(&self) -> Result<Option<Outcome>, StoreError> {
-        Outcome::read(&self.dir, self.state.attempts)
+        let outcome = store::read_if_exists::<Outcome>(&self.dir.outcome())?;
+        Ok(outcome.filter(|outcome| outcome.attempt == self.state.attempts))
     }
 
     pub fn heartbeat(&self) -> Option<Heartbeat> {
-        Heartbeat::read(&self.dir, self.state.attempts)
+        let beat = store::read::<Heartbeat>(&self.dir.progress()).ok();
+        beat.filter(|beat| beat.attempt == self.state.attempts)
     }
 }
 

@@ -568,9 +568,7 @@ impl<'a> Driver<'a> {
             .unwrap_or_else(|| Flight::new(false));
         self.submissions.stop_waiting();
         // On a request to stop, a job may be cancelled before this loop has come to it.
-        let was_cancelled = seen
-            .as_ref()
-            .is_some_and(|seen| matches!(seen.blame, Blame::Cancelled | Blame::Cluster));
+        let was_cancelled = seen.as_ref().is_some_and(Failure::is_interruption);
         let stopped = self.reason_to_stop().filter(|_| was_cancelled);
         let endings = ending::of_start(self.run, host, flight.verdict.or(stopped).or(seen))?;
         for ending in &endings {
@@ -606,18 +604,14 @@ impl<'a> Driver<'a> {
             self.schedule.set_turn(job, Turn::Waiting);
             return Ok(stored.set(state)?);
         }
-        let consequence = match state.failure() {
+        let consequence = match state.failure().filter(|_| self.stopping.is_none()) {
             // Resuming gives another turn to what failed or was cut off while nothing watched.
-            Some(failure) if unwatched && self.stopping.is_none() => {
-                self.steering.on_event(Event::Retrying {
-                    job: &name,
-                    failure,
-                });
+            Some(_) if unwatched => {
                 self.schedule.set_turn(job, Turn::Waiting);
-                return Ok(stored.set(State::Pending)?);
+                Consequence::Retry
             }
-            Some(failure) if self.stopping.is_none() => self.schedule.fail(job, failure),
-            _ => {
+            Some(failure) => self.schedule.fail(job, failure),
+            None => {
                 self.schedule.set_turn(job, Turn::Over);
                 Consequence::Skip(Vec::new())
             }

@@ -78,6 +78,8 @@ pub(super) fn of_start(
 }
 
 fn was_interrupted(outcome: &Outcome) -> bool {
-    let blame = outcome.failure.as_ref().map(|failure| failure.blame);
-    matches!(blame, Some(Blame::Cancelled | Blame::Cluster))
+    outcome
+        .failure
+        .as_ref()
+        .is_some_and(Failure::is_interruption)
 }

@@ -162,7 +162,7 @@ impl Schedule {
         }
         let same_config = |other: &Entry| other.config == self.jobs[job].config;
         let config_cannot_run = self.rules.canary
-            && matches!(failure.blame, Blame::Recipe | Blame::Result)
+            && failure.is_of_the_job()
             && !self
                 .jobs
                 .iter()

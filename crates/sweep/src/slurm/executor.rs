@@ -10,8 +10,8 @@ use infersweep_slurm::{JobId, JobState, Slurm};
 use super::error::{patiently, refused, slurm_error};
 use super::preflight::Preflight;
 use super::{observe, script};
-use crate::executor::{Attempt, Executor, ExecutorError, Observed, Ticket};
-use crate::job::JobSpec;
+use crate::executor::{Attempt, Executor, ExecutorError, Observed};
+use crate::job::{JobSpec, Ticket};
 
 /// Twice the default of Slurm's `sched_interval`.
 const SCHEDULER_PASS: Duration = Duration::from_secs(120);
@@ -41,7 +41,7 @@ impl Executor for SlurmExecutor {
     }
 
     fn submit(&mut self, attempt: &Attempt<'_>) -> Result<Ticket, ExecutorError> {
-        let script = script::script(attempt, &self.program)?;
+        let script = script::batch_script(attempt, &self.program)?;
         let secrets = attempt.secrets.iter();
         let slurm = secrets.fold(self.slurm.clone(), |slurm, (name, value)| {
             slurm.variable(name, value)

@@ -29,12 +29,10 @@ const GPU_REQUESTS: [&str; 3] = ["gpus", "gpus-per-node", "gpus-per-task"];
 /// Names the compute nodes' program for a cluster that doesn't, such as a record of `runners.yaml`.
 pub(super) const BINARY_VARIABLE: &str = "INFERSWEEP_NODE_BINARY";
 
-/// The text of an attempt's batch script.
-pub(crate) fn batch_script(attempt: &Attempt<'_>, program: &Path) -> Result<String, ExecutorError> {
-    Ok(script(attempt, program)?.to_string())
-}
-
-pub(super) fn script(attempt: &Attempt<'_>, program: &Path) -> Result<BatchScript, ExecutorError> {
+pub(crate) fn batch_script(
+    attempt: &Attempt<'_>,
+    program: &Path,
+) -> Result<BatchScript, ExecutorError> {
     let spec = attempt.spec;
     let site = spec.site(&attempt.dir.logs());
     let options = request(&spec.deployment, spec.nodes(), &spec.cluster)?
