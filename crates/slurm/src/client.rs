@@ -1,5 +1,6 @@
 //! Calls to `sbatch`, `squeue`, `sacct`, `sinfo`, `scontrol` and `scancel`.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -69,10 +70,7 @@ impl Slurm {
     /// Writes `script` to `path` and submits it.
     pub fn submit(&self, script: &BatchScript, path: &Path) -> Result<JobId, Error> {
         let output = call::run("sbatch", self.sbatch(script, path)?, self.timeout)?;
-        submitted_id(&output).ok_or(Error::Output {
-            program: "sbatch",
-            line: output,
-        })
+        submitted_id(&output).ok_or_else(|| unreadable("sbatch", &output))
     }
 
     /// Like [`submit`](Self::submit), but returns the earlier job if a call with the same
@@ -95,10 +93,7 @@ impl Slurm {
         sbatch.stdout(file.try_clone().map_err(file_error(receipt))?);
         call::run("sbatch", sbatch, self.timeout)?;
         let output = fs::read_to_string(receipt).map_err(file_error(receipt))?;
-        submitted_id(&output).ok_or(Error::Output {
-            program: "sbatch",
-            line: output,
-        })
+        submitted_id(&output).ok_or_else(|| unreadable("sbatch", &output))
     }
 
     /// The job that [`submit_once`](Self::submit_once) made under `name` and `receipt`, if any.
@@ -111,11 +106,9 @@ impl Slurm {
 
     /// Asks the controller whether it would accept `script`, without submitting it.
     pub fn test(&self, script: &BatchScript) -> Result<(), Error> {
-        let mut sbatch = self.command("sbatch");
-        sbatch
-            .args(script.options().arguments())
-            .args(["--test-only", "--wrap=true"]);
-        call::run("sbatch", sbatch, self.timeout).map(drop)
+        let test = ["--test-only", "--wrap=true"].map(str::to_owned);
+        self.call("sbatch", script.options().arguments().chain(test))
+            .map(drop)
     }
 
     /// The status of each of `ids` that Slurm still knows, from one call to `squeue`.
@@ -144,10 +137,10 @@ impl Slurm {
         // Sites wrap `squeue` in caches, which may lack a job that runs.
         for id in missing(&jobs).into_iter().filter(|_| !all_are_forgotten) {
             match self.show("job", &id.to_string()) {
-                Ok(shown) => jobs.push(JobStatus::from_shown(&shown).ok_or(Error::Output {
-                    program: "scontrol",
-                    line: shown,
-                })?),
+                Ok(shown) => {
+                    let status = JobStatus::from_shown(&shown);
+                    jobs.push(status.ok_or_else(|| unreadable("scontrol", &shown))?);
+                }
                 // With `scontrol` closed to users, the word of `squeue` has to do.
                 Err(error) if !error.is_transient() => {}
                 Err(error) => return Err(error),
@@ -169,9 +162,7 @@ impl Slurm {
 
     /// The user's jobs that wait, run or still have processes.
     pub fn live_jobs(&self) -> Result<Vec<LiveJob>, Error> {
-        let mut squeue = self.command("squeue");
-        squeue.args(["--noheader", "--all", "--me", LIVE_FIELDS]);
-        let output = call::run("squeue", squeue, self.timeout)?;
+        let output = self.call("squeue", ["--noheader", "--all", "--me", LIVE_FIELDS])?;
         // The user's other jobs may be arrays, whose ids are no numbers.
         Ok(output.lines().filter_map(LiveJob::parse).collect())
     }
@@ -187,11 +178,9 @@ impl Slurm {
         if ids.is_empty() {
             return Ok(());
         }
-        let mut scancel = self.command("scancel");
-        scancel
-            .arg("--quiet")
-            .args(ids.iter().map(JobId::to_string));
-        call::run("scancel", scancel, self.timeout).map(drop)
+        let ids = ids.iter().map(JobId::to_string);
+        self.call("scancel", ["--quiet".to_owned()].into_iter().chain(ids))
+            .map(drop)
     }
 
     /// Runs a short step in the allocation of this process, and returns its output.
@@ -203,20 +192,18 @@ impl Slurm {
 
     /// Whether `srun` knows `--NAME`. Plug-ins such as pyxis add options.
     pub fn has_step_option(&self, name: &str) -> Result<bool, Error> {
-        let mut srun = self.command("srun");
-        srun.arg("--help");
-        Ok(call::run("srun", srun, self.timeout)?.contains(&format!("--{name}")))
+        Ok(self
+            .call("srun", ["--help"])?
+            .contains(&format!("--{name}")))
     }
 
     /// Every partition, hidden ones included, with its nodes.
     pub fn partitions(&self) -> Result<Vec<Partition>, Error> {
-        let mut sinfo = self.command("sinfo");
-        sinfo.args(["--noheader", "--all", "--Node", partition::SINFO_FIELDS]);
-        let output = call::run("sinfo", sinfo, self.timeout)?;
-        partition::parse(&output).map_err(|line| Error::Output {
-            program: "sinfo",
-            line: line.to_owned(),
-        })
+        let output = self.call(
+            "sinfo",
+            ["--noheader", "--all", "--Node", partition::SINFO_FIELDS],
+        )?;
+        partition::parse(&output).map_err(|line| unreadable("sinfo", line))
     }
 
     fn program(&self, name: &str) -> PathBuf {
@@ -234,6 +221,17 @@ impl Slurm {
         command
     }
 
+    /// Runs a client to its end, and returns its output.
+    fn call(
+        &self,
+        program: &'static str,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<String, Error> {
+        let mut command = self.command(program);
+        command.args(arguments);
+        call::run(program, command, self.timeout)
+    }
+
     fn sbatch(&self, script: &BatchScript, path: &Path) -> Result<Command, Error> {
         fs::write(path, script.to_string()).map_err(file_error(path))?;
         let mut sbatch = self.command("sbatch");
@@ -248,23 +246,17 @@ impl Slurm {
     }
 
     fn squeue(&self, filter: &str) -> Result<Vec<JobStatus>, Error> {
-        let mut squeue = self.command("squeue");
-        squeue.args(["--noheader", "--all", "--states=all", SQUEUE_FIELDS, filter]);
-        statuses("squeue", &call::run("squeue", squeue, self.timeout)?)
+        let arguments = ["--noheader", "--all", "--states=all", SQUEUE_FIELDS, filter];
+        statuses("squeue", &self.call("squeue", arguments)?)
     }
 
     fn show(&self, kind: &str, name: &str) -> Result<String, Error> {
-        let mut scontrol = self.command("scontrol");
-        scontrol.args(["--all", "--oneliner", "show", kind, name]);
-        call::run("scontrol", scontrol, self.timeout)
+        self.call("scontrol", ["--all", "--oneliner", "show", kind, name])
     }
 
     fn sacct(&self, filters: &[&str]) -> Result<Vec<JobStatus>, Error> {
-        let mut sacct = self.command("sacct");
-        sacct
-            .args(["--noheader", "--allocations", "--parsable2", SACCT_FIELDS])
-            .args(filters);
-        match call::run("sacct", sacct, self.timeout) {
+        let format = ["--noheader", "--allocations", "--parsable2", SACCT_FIELDS];
+        match self.call("sacct", [&format[..], filters].concat()) {
             Ok(output) => statuses("sacct", &output),
             // Accounting is off, down or closed to users. The controller works on without it.
             Err(_) => Ok(Vec::new()),
@@ -346,13 +338,13 @@ fn statuses(program: &'static str, output: &str) -> Result<Vec<JobStatus>, Error
         .lines()
         .filter(|line| !line.trim().is_empty() && !line.starts_with("CLUSTER:"));
     lines
-        .map(|line| {
-            JobStatus::parse(line).ok_or_else(|| Error::Output {
-                program,
-                line: line.to_owned(),
-            })
-        })
+        .map(|line| JobStatus::parse(line).ok_or_else(|| unreadable(program, line)))
         .collect()
+}
+
+fn unreadable(program: &'static str, line: &str) -> Error {
+    let line = line.to_owned();
+    Error::Output { program, line }
 }
 
 fn join(ids: &[JobId]) -> String {
