@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::Context;
-use infersweep_source::{Colour, Finding, render};
+use infersweep_source::{Colour, Finding, render, shell_quote};
 
 /// Writes a result, ending it with a newline if it has none. A closed pipe is no error.
 pub fn print(text: impl AsRef<str>) -> anyhow::Result<()> {
@@ -44,7 +44,7 @@ fn labelled(label: &str, colour: u8, text: impl Display) {
 }
 
 /// Whether `stream` is a terminal whose user has not set `NO_COLOR`.
-pub fn in_colour(stream: &impl IsTerminal) -> bool {
+fn in_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
@@ -58,5 +58,5 @@ pub fn rendered(findings: &[Finding], stream: &impl IsTerminal) -> String {
 
 /// A path as it has to be typed in a shell.
 pub fn as_typed(path: &Path) -> String {
-    infersweep_slurm::quote(&path.to_string_lossy()).into_owned()
+    shell_quote(&path.to_string_lossy()).into_owned()
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use infersweep_config_model::short_model_name;
 use serde_json::json;
 
@@ -24,7 +25,7 @@ pub struct Question {
     container: Option<Runtime>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Engine {
     Vllm,
     Sglang,
@@ -32,7 +33,7 @@ enum Engine {
     LlamaCpp,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, ValueEnum)]
 enum Runtime {
     Docker,
     Podman,
@@ -41,7 +42,6 @@ enum Runtime {
 
 /// What the recipe says for one engine.
 struct Words {
-    name: &'static str,
     image: &'static str,
     /// Lines of `args`.
     args: &'static [&'static str],
@@ -53,25 +53,21 @@ impl Engine {
     fn words(self) -> Words {
         match self {
             Self::Vllm => Words {
-                name: "vllm",
                 image: "vllm/vllm-openai:latest",
                 args: &[r#"tensor-parallel-size: "{tp}""#],
                 batch: "max-num-seqs",
             },
             Self::Sglang => Words {
-                name: "sglang",
                 image: "lmsysorg/sglang:latest",
                 args: &[r#"tensor-parallel-size: "{tp}""#],
                 batch: "max-running-requests",
             },
             Self::Trtllm => Words {
-                name: "trtllm",
                 image: "nvcr.io/nvidia/tensorrt-llm/release:latest",
                 args: &[r#"tensor_parallel_size: "{tp}""#],
                 batch: "max_batch_size",
             },
             Self::LlamaCpp => Words {
-                name: "llama-cpp",
                 image: "ghcr.io/ggml-org/llama.cpp:server-cuda",
                 args: &["ctx-size: 98304 # the slots share it", "parallel: 64"],
                 batch: "ubatch-size",
@@ -86,12 +82,7 @@ impl Question {
         let (Some(engine), Some(model)) = (self.engine, self.model.as_deref()) else {
             return Ok(None);
         };
-        let Words {
-            name,
-            image,
-            args,
-            batch,
-        } = engine.words();
+        let (name, Words { image, args, batch }) = (name_of(engine), engine.words());
         let mut sizes: Vec<u32> = self.tp.iter().map(|tp| tp.get()).collect();
         sizes.extend(sizes.is_empty().then_some(1));
         sizes.sort_unstable();
@@ -99,7 +90,7 @@ impl Question {
         let (image, cluster) = match self.container {
             Some(runtime) => (
                 format!("container: {image} # name a release, so that runs can be repeated"),
-                format!("cluster: {{container-runtime: {}}}", runtime.name()),
+                format!("cluster: {{container-runtime: {}}}", name_of(runtime)),
             ),
             None => (
                 format!("# container: {image}"),
@@ -120,14 +111,10 @@ impl Question {
     }
 }
 
-impl Runtime {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Docker => "docker",
-            Self::Podman => "podman",
-            Self::Apptainer => "apptainer",
-        }
-    }
+/// The value of a flag as it is typed, which is also how a recipe spells it.
+fn name_of(value: impl ValueEnum) -> String {
+    let value = value.to_possible_value();
+    value.map(|it| it.get_name().to_owned()).unwrap_or_default()
 }
 
 /// A path is made absolute, since a recipe's paths count from its own folder.
