@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::job::{Asker, EvalData, JobSpec, Work};
-use crate::slurm::apply;
+use crate::slurm::add_site_options;
 
 /// The version of the list below. Jobs of release 0.1.0 have 0.
 pub(crate) const VERSION: u32 = 1;
@@ -141,13 +141,8 @@ impl Identity {
 
     /// What the cluster file comes to for this job. Other jobs' aliases have no part in it.
     fn add_cluster(&mut self, spec: &JobSpec) {
-        let (cluster, deployment) = (&spec.cluster, &spec.deployment);
-        let partition = cluster.partition.as_ref();
+        let cluster = &spec.cluster;
         self.add("cluster.scheduler", cluster.scheduler);
-        self.add(
-            "cluster.partition",
-            partition.or(deployment.scheduling.partition.as_ref()),
-        );
         self.add("cluster.exclusive", cluster.exclusive);
         self.add("cluster.client-nodes", spec.client_nodes());
         self.add("cluster.container-runtime", cluster.container_runtime);
@@ -156,11 +151,9 @@ impl Identity {
         self.add("cluster.preamble", &cluster.preamble);
         self.add("cluster.srun-options", &cluster.srun_options);
         self.add("cluster.network-interface", &cluster.network_interface);
-        // As it is stored, where a typed secret stands as `$NAME`.
-        let stored = serde_json::to_value(cluster).unwrap_or_default();
-        self.add("cluster.env", &stored["env"]);
-        if cluster.scheduler == Scheduler::Slurm {
-            self.add_hardware(spec);
+        self.add("cluster.env", cluster.env_without_secrets());
+        for (name, value) in hardware_options(spec) {
+            self.add(&format!("sbatch.{name}"), value);
         }
         self.add("cluster.model", spec.model_alias_target());
         let images: BTreeSet<_> = spec
@@ -168,18 +161,6 @@ impl Identity {
             .filter_map(|name| cluster.images.get(name))
             .collect();
         self.add("cluster.images", images);
-    }
-
-    /// As in the batch script, the cluster file's options replace the recipe's.
-    fn add_hardware(&mut self, spec: &JobSpec) {
-        let mut options = Options::new().with("gres", &spec.cluster.gres);
-        for (name, value) in &spec.deployment.scheduling.sbatch_directives {
-            options.set(name, value);
-        }
-        apply(&spec.cluster.sbatch_options, &mut options);
-        for name in OF_HARDWARE {
-            self.add(&format!("sbatch.{name}"), options.get(name));
-        }
     }
 
     fn add(&mut self, name: &str, value: impl Serialize) {
@@ -248,6 +229,17 @@ impl Identity {
         let ours = self.digests.iter().filter(|_| earlier.digests.is_none());
         ours.flat_map(BTreeMap::keys).map(String::as_str).collect()
     }
+}
+
+/// The `sbatch` options of a job that choose its hardware, with their variables unread.
+pub(crate) fn hardware_options(spec: &JobSpec) -> Vec<(&'static str, String)> {
+    if spec.cluster.scheduler != Scheduler::Slurm {
+        return Vec::new();
+    }
+    let mut options = Options::new().with("gres", &spec.cluster.gres);
+    add_site_options(&spec.deployment.scheduling, &spec.cluster, &mut options);
+    let value = |name: &'static str| Some((name, options.get(name)?.to_owned()));
+    OF_HARDWARE.into_iter().filter_map(value).collect()
 }
 
 /// `text` without the password of a URL, which may be renewed like any credential.

@@ -326,6 +326,11 @@ impl Cluster {
         variables.filter_map(|(name, value)| Some((name.as_str(), secrets::typed(name, value)?)))
     }
 
+    /// Its [`env`](Self::env) as it is serialized, where a typed secret stands as `$NAME`.
+    pub fn env_without_secrets(&self) -> IndexMap<String, String> {
+        secrets::without_secrets(&self.env)
+    }
+
     /// Every `@fabric` name with its value.
     pub fn fabric_values(&self) -> IndexMap<String, String> {
         self.fabric

@@ -102,18 +102,20 @@ pub(super) fn assigned_in(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The variables, with `$NAME` in the place of each typed secret.
+pub(super) fn without_secrets(variables: &IndexMap<String, Setting>) -> IndexMap<String, String> {
+    let stored = |(name, value): (&String, &Setting)| match typed(name, value) {
+        Some(_) => (name.clone(), format!("${name}")),
+        None => (name.clone(), value.as_str().to_owned()),
+    };
+    variables.iter().map(stored).collect()
+}
+
 pub(super) fn serialize_without_secrets<S: Serializer>(
     variables: &IndexMap<String, Setting>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(
-        variables
-            .iter()
-            .map(|(name, value)| match typed(name, value) {
-                Some(_) => (name, format!("${name}")),
-                None => (name, value.as_str().to_owned()),
-            }),
-    )
+    serializer.collect_map(without_secrets(variables))
 }
 
 #[cfg(test)]

@@ -12,5 +12,5 @@ mod spawner;
 
 pub(crate) use self::executor::SlurmExecutor;
 pub(crate) use self::queued::{QueuedJobs, original_of};
-pub(crate) use self::script::{apply, batch_script, time_limit};
+pub(crate) use self::script::{add_site_options, batch_script, time_limit};
 pub(crate) use self::spawner::SrunSpawner;

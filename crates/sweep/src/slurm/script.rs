@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use infersweep_config_model::cluster::{Cluster, Setting};
 use infersweep_launch::Deployment;
+use infersweep_launch::deployment::Scheduling;
 use infersweep_launch::supervise::{Site, expand};
 use infersweep_slurm::{BatchScript, Options, TimeLimit, literal_path};
 
@@ -102,7 +103,7 @@ pub(crate) fn time_limit(
     )
 }
 
-/// The resources of a job. The cluster file wins over the recipe, which was written for another site.
+/// The resources of a job.
 pub(super) fn request(
     deployment: &Deployment,
     nodes: u32,
@@ -138,35 +139,8 @@ pub(super) fn request(
     if cluster.segment && nodes > 1 {
         options.set("segment", nodes);
     }
-    for (name, value) in [
-        ("partition", &recipe.partition),
-        ("account", &recipe.account),
-    ] {
-        value.iter().for_each(|value| options.set(name, value));
-    }
-    for (name, value) in &recipe.sbatch_directives {
-        if name != "segment" || cluster.segment {
-            options.set(name, value);
-        }
-    }
-    for (name, value) in [
-        ("partition", &cluster.partition),
-        ("account", &cluster.account),
-        ("qos", &cluster.qos),
-    ] {
-        value.iter().for_each(|value| options.set(name, value));
-    }
-    if cluster.time_limit.is_some() {
-        options.set("time", limit);
-    }
-    if cluster.sbatch_options.contains_key("cpus-per-gpu") {
-        options.remove("cpus-per-task");
-    }
-    apply(&cluster.sbatch_options, &mut options);
+    add_site_options(&recipe, cluster, &mut options);
 
-    if GPU_REQUESTS.iter().any(|name| options.get(name).is_some()) {
-        options.remove("gres");
-    }
     if ["cluster", "clusters"]
         .iter()
         .any(|name| options.get(name).is_some())
@@ -184,6 +158,38 @@ pub(super) fn request(
         .with("export", "ALL"))
 }
 
+/// Adds the `sbatch` options that the recipe and the cluster file name. The cluster file wins over
+/// the recipe, which was written for another site.
+pub(crate) fn add_site_options(recipe: &Scheduling, cluster: &Cluster, options: &mut Options) {
+    for (name, value) in [
+        ("partition", &recipe.partition),
+        ("account", &recipe.account),
+    ] {
+        value.iter().for_each(|value| options.set(name, value));
+    }
+    for (name, value) in &recipe.sbatch_directives {
+        match name.trim_start_matches('-') {
+            "segment" if !cluster.segment => {}
+            "time" if cluster.time_limit.is_some() => {}
+            _ => options.set(name, value),
+        }
+    }
+    for (name, value) in [
+        ("partition", &cluster.partition),
+        ("account", &cluster.account),
+        ("qos", &cluster.qos),
+    ] {
+        value.iter().for_each(|value| options.set(name, value));
+    }
+    if cluster.sbatch_options.contains_key("cpus-per-gpu") {
+        options.remove("cpus-per-task");
+    }
+    apply(&cluster.sbatch_options, options);
+    if GPU_REQUESTS.iter().any(|name| options.get(name).is_some()) {
+        options.remove("gres");
+    }
+}
+
 /// Fills in `$NAME`. A value with one that is not set stays as it is, for the preflight to report.
 pub(super) fn with_variables(options: &Options) -> Options {
     options
@@ -194,7 +200,7 @@ pub(super) fn with_variables(options: &Options) -> Options {
 }
 
 /// Sets or removes the options that a cluster file names.
-pub(crate) fn apply(settings: &IndexMap<String, Setting>, options: &mut Options) {
+pub(super) fn apply(settings: &IndexMap<String, Setting>, options: &mut Options) {
     for (name, setting) in settings {
         match setting.as_option() {
             Some(value) => options.set(name, value),
