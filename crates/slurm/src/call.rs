@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::refusal::Refusal;
+use crate::cause::Cause;
 
 /// Why a call to Slurm failed.
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +69,7 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Timeout { .. } => true,
-            Self::Refused { message, .. } => Refusal::of(message) != Refusal::Permanent,
+            Self::Refused { message, .. } => Cause::of(message) != Cause::Permanent,
             // The login node is out of processes or memory for the moment.
             Self::Start { cause, .. } => matches!(
                 cause.kind(),
@@ -82,12 +82,12 @@ impl Error {
     /// Whether a job was refused because the user, the account or the cluster has as many jobs in
     /// the queue as allowed. That lasts until one of them ends.
     pub fn is_queue_full(&self) -> bool {
-        matches!(self, Self::Refused { message, .. } if Refusal::of(message) == Refusal::QueueIsFull)
+        matches!(self, Self::Refused { message, .. } if Cause::of(message) == Cause::QueueIsFull)
     }
 
     /// Whether the controller is known to be away or busy, as it is while it restarts.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Refused { message, .. } if Refusal::of(message) == Refusal::Outage)
+        matches!(self, Self::Refused { message, .. } if Cause::of(message) == Cause::Outage)
     }
 
     /// Whether the controller itself said that it knows no such job.

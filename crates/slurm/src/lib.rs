@@ -28,6 +28,7 @@
 //! ```
 
 mod call;
+mod cause;
 mod client;
 #[cfg(test)]
 mod fuzz;
@@ -35,17 +36,16 @@ pub mod hostlist;
 mod job;
 mod options;
 mod partition;
-mod refusal;
 mod script;
 mod step;
 mod time;
 
 pub use call::Error;
+pub use cause::is_fault_of_cluster;
 pub use client::Slurm;
 pub use job::{Exit, JobId, JobState, JobStatus, LiveJob, Reason};
 pub use options::{InvalidOption, Options};
 pub use partition::{Node, Partition};
-pub use refusal::is_fault_of_cluster;
 pub use script::{BatchScript, literal_path, quote};
 pub use step::Step;
 pub use time::{InvalidTimeLimit, TimeLimit};

@@ -1,8 +1,8 @@
-//! How to drive a run.
+//! The options of `run` and `resume` that change how jobs are handled, and not what they measure.
 
 use std::path::PathBuf;
 
-/// How to drive a run. None of it bears on a result.
+/// The options for driving a run. No result depends on them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Driving {

@@ -1,4 +1,4 @@
-//! What bears on a point's result. Two points at one concurrency whose jobs have equal identities
+//! What a point's result depends on. Two points at one concurrency whose jobs have equal identities
 //! measure the same thing.
 //!
 //! An identity lists the user's inputs, never what infersweep derives from them, and it is worked

@@ -67,7 +67,7 @@ pub(crate) struct ExpectedPoint {
     pub interactivity: Interval,
 }
 
-/// What is expected of a job. It bears on no result.
+/// What is expected of a job. No result depends on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Expected {
     /// In seconds.

@@ -1,6 +1,7 @@
 //! One job, from launch to results. The same code runs on this machine and inside a batch script.
 
 mod command;
+mod digests;
 mod dir;
 mod eval;
 mod eval_command;
@@ -9,7 +10,6 @@ mod load;
 mod made_up;
 mod metrics;
 mod nodes;
-mod observed;
 mod point;
 mod power;
 mod progress;
@@ -26,11 +26,11 @@ mod start;
 mod state;
 mod version;
 
+pub(crate) use digests::{InputDigests, digest};
 pub(crate) use dir::{JobDir, StoredRecord, modified};
 pub(crate) use eval::judge;
 pub(crate) use expected::{Expected, ExpectedPoint, Interval};
 pub(crate) use load::QUICK_DIVISOR;
-pub(crate) use observed::{Observed, digest};
 pub(crate) use progress::Heartbeat;
 pub use progress::{Activity, Phase};
 pub(crate) use runner::run_attempt;

@@ -135,26 +135,26 @@ pub(super) struct Monitor {
 struct Current {
     activity: Activity,
     changed: Instant,
-    turn: Turn,
+    served: ServedJob,
 }
 
 /// Which job the engines serve, and since when.
 #[derive(Clone)]
-pub(super) struct Turn {
+pub(super) struct ServedJob {
     /// `None` for the submitted job itself.
     pub guest: Option<String>,
     pub began: Instant,
 }
 
 impl Monitor {
-    pub fn new(turn: Turn) -> Self {
+    pub fn new(served: ServedJob) -> Self {
         Self {
             halt: AtomicBool::new(false),
             cause: Mutex::new(None),
             current: Mutex::new(Current {
                 activity: Activity::new(Phase::Starting, None),
                 changed: Instant::now(),
-                turn,
+                served,
             }),
             finished: AtomicBool::new(false),
         }
@@ -168,11 +168,11 @@ impl Monitor {
     }
 
     /// From now on the engines serve another job.
-    pub fn turn_to(&self, turn: Turn) {
+    pub fn serve(&self, served: ServedJob) {
         *locked(&self.current) = Current {
             activity: Activity::new(Phase::Preparing, None),
             changed: Instant::now(),
-            turn,
+            served,
         };
     }
 
@@ -203,7 +203,7 @@ impl Monitor {
             let Current {
                 activity,
                 changed,
-                turn,
+                served,
             } = locked(&self.current).clone();
             if !self.halt.load(Ordering::Relaxed) {
                 let cause = watch.reason_to_halt(activity, changed.elapsed());
@@ -215,8 +215,8 @@ impl Monitor {
                 attempt: watch.attempt,
                 beat: last.as_ref().map_or(0, |(old, _)| old.beat + 1),
                 activity,
-                guest: turn.guest,
-                elapsed: turn.began.elapsed(),
+                guest: served.guest,
+                elapsed: served.began.elapsed(),
             };
             let new_stage = last.as_ref().is_none_or(|(old, _)| !old.same_stage(&beat));
             let due = last.as_ref().is_some_and(|(old, written)| {

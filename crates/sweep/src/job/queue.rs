@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::progress::{Turn, locked};
+use super::progress::{ServedJob, locked};
 use super::serving::Notes;
 use super::{JobDir, JobSpec, JobState, Orders, Outcome, eval};
 use crate::{Blame, Failure, StoreError, listed, store};
@@ -111,10 +111,10 @@ impl Queue {
         self.results > 0 || self.members.front().is_some_and(has_some)
     }
 
-    /// Whose turn it is, for the heartbeat.
-    pub fn turn(&self) -> Turn {
+    /// The job that is being served, for the heartbeat.
+    pub fn served(&self) -> ServedJob {
         let guest = self.members.front().filter(|it| it.dir != self.host);
-        Turn {
+        ServedJob {
             guest: guest.map(|guest| guest.spec.name.clone()),
             began: self.began,
         }

@@ -14,7 +14,7 @@ use infersweep_matrix::Job;
 use infersweep_results::{Deployed, Layout, Marks, PlannedEval, PlannedJob, Setup, Used};
 use serde::{Deserialize, Serialize};
 
-use super::{Expected, JobDir, Observed, digest};
+use super::{Expected, InputDigests, JobDir, digest};
 use crate::{StoreError, store};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub(crate) struct JobSpec {
     #[serde(default)]
     pub recipe: Option<String>,
     #[serde(default)]
-    pub observed: Observed,
+    pub observed: InputDigests,
     /// Which of several measurements of its points it takes, from 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeat: Option<u32>,

@@ -72,7 +72,7 @@ impl Start<'_> {
             Ok(supervisor) => supervisor,
             Err(failure) => return Ok(Ended::NeverReady(failure)),
         };
-        let monitor = &Monitor::new(queue.turn());
+        let monitor = &Monitor::new(queue.served());
         let watch = Watch {
             dir: &queue.host.clone(),
             attempt: queue.attempt,
@@ -118,7 +118,7 @@ impl Engines<'_> {
         };
         let mut is_first = true;
         while queue.advance()? || self.wait_for_more(queue)? {
-            self.monitor.turn_to(queue.turn());
+            self.monitor.serve(queue.served());
             let job = &mut queue.members[0];
             let tried = job.tried();
             let Err(failure) = self.measure(job, &ready, &power) else {

@@ -15,7 +15,9 @@ use super::endpoint::Endpoints;
 use super::observe::Observer;
 use super::priority::Priorities;
 use super::{Names, PlanError};
-use crate::job::{Asker, EvalData, EvalSpec, Expected, JobSpec, Observed, Questions, Replay, Work};
+use crate::job::{
+    Asker, EvalData, EvalSpec, Expected, InputDigests, JobSpec, Questions, Replay, Work,
+};
 use crate::store::FORMAT;
 use crate::{Evals, Request};
 
@@ -208,7 +210,7 @@ impl<'a> Freezer<'a> {
             headers: planned.headers,
             points,
             recipe: planned.recipe_yaml,
-            observed: Observed::default(),
+            observed: InputDigests::default(),
             repeat: None,
             fresh_start: self.request.fresh_start,
             given: false,

@@ -12,7 +12,7 @@ use infersweep_source::Tree;
 use sha2::{Digest, Sha256};
 
 use crate::identity::{VERSION, without_password};
-use crate::job::{EvalData, JobSpec, Observed, Work, digest};
+use crate::job::{EvalData, InputDigests, JobSpec, Work, digest};
 
 /// Reads each file once, however many jobs name it.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(super) struct Observer {
 
 impl Observer {
     /// `peak` is what `{concurrency}` stands for, if not the job's highest.
-    pub fn observe(&mut self, spec: &JobSpec, peak: Option<u32>) -> Observed {
+    pub fn observe(&mut self, spec: &JobSpec, peak: Option<u32>) -> InputDigests {
         const PEAK: &str = "{concurrency}";
         let mut digests = BTreeMap::new();
         // A higher concurrency then changes the server of all the other points.
@@ -73,7 +73,7 @@ impl Observer {
         {
             digests.insert("prompt file".to_owned(), self.content(&path));
         }
-        Observed {
+        InputDigests {
             identity_version: VERSION,
             digests,
         }

@@ -19,12 +19,12 @@ use crate::{StoreError, listed};
 pub(super) struct Reuse {
     jobs: Vec<Offer>,
     /// Those that went to a repeat, since each repeat needs its own.
-    spent: HashSet<Measurement>,
+    spent: HashSet<ResultKey>,
 }
 
 /// What all copies of one result share, whichever runs hold them.
 #[derive(PartialEq, Eq, Hash)]
-struct Measurement {
+struct ResultKey {
     conc: u32,
     date: Option<Timestamp>,
     /// A date is only to the second.
@@ -91,26 +91,26 @@ impl Reuse {
                 && offer.job.spec.eval.is_some() == spec.eval.is_some()
         };
         let alike: Vec<_> = self.jobs.iter().filter(is_alike).collect();
-        let mut refusal = None;
+        let mut why_not = None;
         for Offer { run, job } in alike.iter().copied() {
             if !job.identity.equals(identity) {
                 continue;
             }
             let record = job.record_at(conc).map(|stored| stored.record);
-            if let Some(why) = objection(spec, record.as_ref()) {
-                refusal.get_or_insert(why);
+            if let Some(why) = reason_to_measure(spec, record.as_ref()) {
+                why_not.get_or_insert(why);
                 continue;
             }
             let origin = job.origin(run, conc);
             let point = record.as_ref().map(Record::point);
             let figures = point.map(|it| [it.throughput, it.ttft, it.latency]);
-            let measurement = Measurement {
+            let key = ResultKey {
                 conc,
                 date: origin.date,
                 figure_bits: figures.unwrap_or_default().map(|it| it.map(f64::to_bits)),
             };
-            if spec.repeat.is_some() && !self.spent.insert(measurement) {
-                refusal.get_or_insert("the earlier result went to another repeat".to_owned());
+            if spec.repeat.is_some() && !self.spent.insert(key) {
+                why_not.get_or_insert("the earlier result went to another repeat".to_owned());
                 continue;
             }
             let mut why = format!("{origin}, where its inputs were the same");
@@ -124,7 +124,7 @@ impl Reuse {
             .iter()
             .map(|it| (it, it.job.identity.differences(identity)));
         let nearest = compared.min_by_key(|(_, differences)| differences.len());
-        Err(refusal.unwrap_or_else(|| match nearest {
+        Err(why_not.unwrap_or_else(|| match nearest {
             Some((Offer { run, job }, differences)) => format!(
                 "the nearest earlier result, of {} in {}, differs in {}",
                 job.spec.name,
@@ -148,7 +148,7 @@ fn moving_image(spec: &JobSpec) -> Option<&str> {
 }
 
 /// Why a result with equal inputs is measured again all the same.
-fn objection(spec: &JobSpec, record: Option<&Record>) -> Option<String> {
+fn reason_to_measure(spec: &JobSpec, record: Option<&Record>) -> Option<String> {
     let doubts = record.map_or(&[][..], |record| &record.point().audit.doubts);
     // Measuring a simulated point again would make it no truer.
     if !doubts.is_empty() && !spec.is_simulated() {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use infersweep_source::write_whole;
 
-use super::stopping::{Footprint, cancel_marker};
+use super::stopping::{RunProcesses, cancel_marker};
 use super::{Run, RunError, RunStatus, status};
 use crate::Driving;
 use crate::manifest::Manifest;
@@ -24,12 +24,12 @@ const DRIVER_PATIENCE: Duration = Duration::from_secs(10);
 /// will stop as soon as it goes on.
 pub fn cancel(folder: &Path, driving: &Driving) -> Result<RunStatus, RunError> {
     let manifest = Manifest::read(folder).ok().flatten();
-    let footprint = Footprint::new(folder, manifest.as_ref());
+    let processes = RunProcesses::new(folder, manifest.as_ref());
     // In this order, or the driver would fill the places of the cancelled jobs.
     ask_driver_to_stop(folder);
-    footprint.cancel_queued();
+    processes.cancel_queued();
     await_driver(folder);
-    let stopped = footprint.stop(&[]).map_err(RunError::NotStopped);
+    let stopped = processes.stop(&[]).map_err(RunError::NotStopped);
     await_driver(folder);
     match Run::open(folder) {
         // Even if the queue could not be listed, the run's files know the ids of its jobs.

@@ -222,20 +222,20 @@ pub(super) fn fresh_folder(parent: &Path) -> PathBuf {
 
 /// Moves files or folders of the job `name` to a new folder under `superseded/`, and returns that.
 pub(super) fn supersede(run: &Path, name: &str, paths: &[PathBuf]) -> Result<PathBuf, StoreError> {
-    let attic = fresh_folder(&run.join("superseded").join(name));
-    fs::create_dir_all(&attic).map_err(StoreError::io(&attic))?;
+    let folder = fresh_folder(&run.join("superseded").join(name));
+    fs::create_dir_all(&folder).map_err(StoreError::io(&folder))?;
     for path in paths {
-        let target = attic.join(path.file_name().unwrap_or_default());
+        let target = folder.join(path.file_name().unwrap_or_default());
         fs::rename(path, &target).map_err(StoreError::io(path))?;
     }
-    Ok(attic)
+    Ok(folder)
 }
 
 /// Moves a job's whole folder under `superseded/`, and returns where it is then.
 pub(super) fn supersede_job(run: &Path, name: &str) -> Result<JobDir, StoreError> {
-    let attic = supersede(run, name, &[])?;
-    fs::rename(JobDir::in_run(run, name).path(), &attic).map_err(StoreError::io(&attic))?;
-    Ok(JobDir::new(attic))
+    let folder = supersede(run, name, &[])?;
+    fs::rename(JobDir::in_run(run, name).path(), &folder).map_err(StoreError::io(&folder))?;
+    Ok(JobDir::new(folder))
 }
 
 /// Makes the folder of a new job. Whatever stands in its place was measured with other inputs.

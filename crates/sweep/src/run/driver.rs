@@ -11,7 +11,7 @@ use super::back_off::BackOff;
 use super::contents::Contents;
 use super::ending::{self, Ending};
 use super::schedule::{CanaryRank, Consequence, Entry, Schedule, Turn};
-use super::stopping::Footprint;
+use super::stopping::RunProcesses;
 use super::{Event, Room, RunError, Steering};
 use crate::executor::{Executor, Observed};
 use crate::job::{Guest, Heartbeat, Orders};
@@ -389,7 +389,7 @@ impl<'a> Driver<'a> {
             .keys()
             .map(|&job| self.run.attempt(job).tag)
             .collect();
-        if Footprint::new(&self.run.path, Some(&self.run.manifest)).stop(&tags)? > 0 {
+        if RunProcesses::new(&self.run.path, Some(&self.run.manifest)).stop(&tags)? > 0 {
             let warning = "cancelled a Slurm job of this run that its files did not know of";
             self.steering.on_event(Event::Warning(warning));
         }

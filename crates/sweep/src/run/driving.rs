@@ -11,7 +11,7 @@ use super::contents::Contents;
 use super::driver::{Driver, admit};
 use super::schedule::{Rules, Schedule};
 use super::steering::Listener;
-use super::stopping::{Footprint, cancel_marker};
+use super::stopping::{RunProcesses, cancel_marker};
 use super::{Event, Run, RunError, Steering};
 use crate::{Blame, Driving, Failure, backend};
 
@@ -67,13 +67,13 @@ impl Run {
             ));
         }
         let run = &mut self.contents;
-        let footprint = Footprint::new(&run.path, Some(&run.manifest));
+        let processes = RunProcesses::new(&run.path, Some(&run.manifest));
         let marker = cancel_marker(&run.path);
         let asked_to_stop = || stop.load(Ordering::Relaxed) || marker.exists();
-        let worked = cancelling_when(&asked_to_stop, &footprint, || {
+        let worked = cancelling_when(&asked_to_stop, &processes, || {
             run.require_whole()?;
             // Engines of an earlier driver would hold the GPUs.
-            if run.is_local() && footprint.stop(&[])? > 0 {
+            if run.is_local() && processes.stop(&[])? > 0 {
                 steering.on_event(Event::Warning(
                     "stopped processes that an earlier driver left behind",
                 ));
@@ -85,7 +85,7 @@ impl Run {
         });
         // Whatever became of the driver, and whatever it knew of.
         if asked_to_stop() {
-            footprint.stop(&[]).map_err(RunError::NotStopped)?;
+            processes.stop(&[]).map_err(RunError::NotStopped)?;
         }
         worked?;
 
@@ -104,7 +104,7 @@ impl Run {
 /// be waiting for a call to Slurm or for a write just then.
 fn cancelling_when<T>(
     asked_to_stop: &(dyn Fn() -> bool + Sync),
-    footprint: &Footprint,
+    processes: &RunProcesses,
     work: impl FnOnce() -> T,
 ) -> T {
     thread::scope(|scope| {
@@ -112,7 +112,7 @@ fn cancelling_when<T>(
         scope.spawn(move || {
             while done.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
                 if asked_to_stop() {
-                    return footprint.cancel_queued();
+                    return processes.cancel_queued();
                 }
             }
         });

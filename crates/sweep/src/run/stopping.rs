@@ -22,7 +22,7 @@ pub(super) fn cancel_marker(run: &Path) -> PathBuf {
 
 /// What the Slurm jobs and the local processes of a run are known by.
 #[derive(Clone, Debug)]
-pub(super) struct Footprint {
+pub(super) struct RunProcesses {
     /// Their batch scripts and logs are under this folder.
     jobs: PathBuf,
     /// These two are unknown if `run.json` is lost or damaged.
@@ -30,7 +30,7 @@ pub(super) struct Footprint {
     scheduler: Option<Scheduler>,
 }
 
-impl Footprint {
+impl RunProcesses {
     pub fn new(run: &Path, manifest: Option<&Manifest>) -> Self {
         let absolute = run.canonicalize().or_else(|_| path::absolute(run));
         Self {

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 /// Digests of what a job's variables and files held when it was planned.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Observed {
+pub(crate) struct InputDigests {
     /// The version of the identity that they were taken for. Release 0.1.0 took none, which is 0.
     pub identity_version: u32,
     /// By what it is, such as `$NCCL_ALGO` or `eval questions`.

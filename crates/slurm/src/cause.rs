@@ -69,8 +69,9 @@ const STEP_NOT_RUN: [&str; 6] = [
     "unable to create job step",
 ];
 
+/// Why a client reported an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
+pub(crate) enum Cause {
     /// It passes when one of the jobs in the queue ends.
     QueueIsFull,
     /// The controller is away or busy.
@@ -80,7 +81,7 @@ pub(crate) enum Refusal {
     Passing,
 }
 
-impl Refusal {
+impl Cause {
     pub fn of(message: &str) -> Self {
         let message = message.to_ascii_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
@@ -101,7 +102,7 @@ pub fn is_fault_of_cluster(line: &str) -> bool {
     line.strip_prefix("srun: error: ").is_some_and(|message| {
         let message = message.to_ascii_lowercase();
         STEP_NOT_RUN.iter().any(|start| message.starts_with(start))
-            && Refusal::of(&message) != Refusal::Permanent
+            && Cause::of(&message) != Cause::Permanent
     })
 }
 
@@ -111,7 +112,7 @@ mod tests {
 
     #[test]
     fn only_a_known_fault_of_the_request_is_permanent() {
-        use Refusal::{Outage, Passing, Permanent, QueueIsFull};
+        use Cause::{Outage, Passing, Permanent, QueueIsFull};
         let policy =
             "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
         for (message, expected) in [
@@ -132,7 +133,7 @@ mod tests {
             ("System submissions disabled", Passing),
             ("signal: 2 (SIGINT)", Passing),
         ] {
-            assert_eq!(Refusal::of(message), expected, "{message}");
+            assert_eq!(Cause::of(message), expected, "{message}");
         }
     }
 
