@@ -1,11 +1,12 @@
 //! A run directory, and driving its jobs to their end.
 
+mod admit;
 mod back_off;
 mod cancel;
 mod contents;
 mod directory;
+mod drive;
 mod driver;
-mod driving;
 mod ending;
 mod error;
 mod event;
@@ -17,7 +18,7 @@ mod update;
 
 pub use self::cancel::cancel;
 pub use self::directory::{JobResults, Run};
-pub use self::driving::Summary;
+pub use self::drive::Summary;
 pub use self::error::RunError;
 pub use self::event::Event;
 pub use self::status::{JobStatus, RunStatus, status};

@@ -7,16 +7,12 @@ use std::time::Duration;
 
 use infersweep_results::Report;
 
-use super::contents::Contents;
-use super::driver::{Driver, admit};
-use super::schedule::{Rules, Schedule};
+use super::admit::schedule;
+use super::driver::Driver;
 use super::steering::Listener;
 use super::stopping::{RunProcesses, cancel_marker};
 use super::{Event, Run, RunError, Steering};
 use crate::{Blame, Driving, Failure, backend};
-
-/// Jobs in a scheduler's queue at once, unless the cluster file says otherwise.
-const IN_FLIGHT: usize = 16;
 
 /// How a run ended.
 #[derive(Debug)]
@@ -118,22 +114,4 @@ fn cancelling_when<T>(
         });
         work()
     })
-}
-
-fn schedule(run: &mut Contents, driving: &Driving, stopping: bool) -> Result<Schedule, RunError> {
-    let (cluster, local) = (&run.manifest.cluster, run.is_local());
-    let most = cluster.max_jobs.map(|most| most.get() as usize);
-    let is_simulated = run.jobs.iter().all(|job| job.spec.is_simulated());
-    let rules = Rules {
-        // Two jobs on one machine would disturb each other's timings.
-        in_flight: match local {
-            true => most.filter(|_| is_simulated).unwrap_or(1),
-            false => most.unwrap_or(IN_FLIGHT),
-        },
-        retries: cluster.retries,
-        canary: driving.canary && !local,
-        fail_fast: driving.fail_fast,
-    };
-    let entries = (0..run.jobs.len()).map(|job| admit(run, job, stopping));
-    Ok(Schedule::new(rules, entries.collect::<Result<_, _>>()?))
 }
