@@ -195,15 +195,19 @@ fn a_kept_point_is_labelled_with_a_new_axis() {
     assert_eq!((with_one.count(), records.len()), (2, 4));
 }
 
-#[test]
-fn a_point_from_other_hardware_is_not_reused() {
-    let project = Fixture::single_node("[2]");
-    project.run(&["--no-evals"]).exits(0);
-    // Makes it a point that a cluster has measured.
+/// Makes the first point one that a cluster has measured.
+fn move_to_slurm(project: &Fixture) {
     let job = &project.record_files()[0].0.with_file_name("job.json");
     let mut spec = read_json(job);
     spec["cluster"]["scheduler"] = json!("slurm");
     std::fs::write(job, spec.to_string()).unwrap();
+}
+
+#[test]
+fn a_point_from_other_hardware_is_not_reused() {
+    let project = Fixture::single_node("[2]");
+    project.run(&["--no-evals"]).exits(0);
+    move_to_slurm(&project);
     for (cluster, directives, said) in [
         ("sbatch-options: {comment: a}", "{mem: 0}", "were the same"),
         ("gres: 'gpu:h200:{gpus}'", "{}", "differs in sbatch.gres"),
@@ -226,5 +230,43 @@ fn a_point_from_other_hardware_is_not_reused() {
         project
             .infersweep(&Vec::from_iter(dry.split(' ')))
             .says(said);
+    }
+}
+
+#[test]
+fn a_variable_in_an_option_that_chooses_hardware_counts() {
+    let project = Fixture::single_node("[2]");
+    project.run(&["--no-evals"]).exits(0);
+    move_to_slurm(&project);
+    for (cluster, counts) in [
+        ("sbatch-options: {constraint: $KIND}", true),
+        ("partition: $KIND", true),
+        ("srun-options: {cpu-bind: $KIND}", true),
+        ("sbatch-options: {comment: $KIND}", false),
+    ] {
+        write(
+            project.path(),
+            "c.yaml",
+            format!("scheduler: slurm\n{cluster}"),
+        );
+        let said = Ran::from(
+            infersweep(
+                project.path(),
+                &[
+                    "run",
+                    "--quick",
+                    "--no-evals",
+                    "--dry-run",
+                    "--cluster",
+                    "c.yaml",
+                    "--reuse",
+                    "out",
+                ],
+            )
+            .env("KIND", "h200")
+            .output()
+            .unwrap(),
+        );
+        assert_eq!(said.stderr.contains("$KIND"), counts, "{}", said.stderr);
     }
 }

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use infersweep_config_model::cluster::{is_secret, url_password};
+use infersweep_config_model::cluster::{Scheduler, Setting, is_secret, url_password};
 use infersweep_launch::deployment::{Symbol, Text};
 use infersweep_launch::supervise::expand;
 use infersweep_loadgen::trace::Source;
 use infersweep_source::Tree;
 use sha2::{Digest, Sha256};
 
-use crate::identity::{VERSION, without_password};
+use crate::identity::{VERSION, hardware_options, without_password};
 use crate::job::{EvalData, InputDigests, JobSpec, Work, digest};
 
 /// Reads each file once, however many jobs name it.
@@ -30,8 +30,8 @@ impl Observer {
             let peak = peak.or(spec.job.concurrencies.iter().copied().max());
             digests.insert(PEAK.to_owned(), digest(peak.map(u32::to_le_bytes)));
         }
-        let of_containers = container_settings(spec);
-        let symbols = of_containers.iter().flat_map(Text::symbols);
+        let with_variables = settings_with_variables(spec);
+        let symbols = with_variables.iter().flat_map(Text::symbols);
         for symbol in symbols.chain(spec.deployment.symbols()) {
             if let Symbol::Variable(name) = symbol
                 && !is_secret(name)
@@ -97,16 +97,30 @@ impl Observer {
     }
 }
 
-/// The images, mounts and options of a job's containers, in which `$NAME` is filled in.
-fn container_settings(spec: &JobSpec) -> Vec<Text> {
-    let cluster = &spec.cluster;
+/// The parts of a job's identity in which `$NAME` is filled in, beside its processes' own words.
+fn settings_with_variables(spec: &JobSpec) -> Vec<Text> {
+    let (cluster, deployment) = (&spec.cluster, &spec.deployment);
     let images = spec
         .image_names()
         .map(|name| cluster.images.get(name).unwrap_or(name));
-    let settings = images
+    let mut settings: Vec<&str> = images
         .chain(cluster.mounts.keys())
-        .chain(&cluster.container_options);
-    settings
-        .map(|text| Text::from(text.as_str()).with_variables())
-        .collect()
+        .chain(cluster.mounts.values())
+        .chain(&cluster.container_options)
+        .map(String::as_str)
+        .collect();
+    let hardware = hardware_options(spec);
+    settings.extend(hardware.iter().map(|(_, value)| value.as_str()));
+    if cluster.scheduler == Scheduler::Slurm {
+        settings.extend(cluster.network_interface.as_deref());
+        settings.extend(cluster.srun_options.values().map(Setting::as_str));
+        for process in deployment.processes.iter() {
+            settings.extend(process.srun_options.values().map(String::as_str));
+        }
+    }
+    let of_mounts = deployment.mounts.iter().map(|mount| mount.host.clone());
+    let settings = settings
+        .into_iter()
+        .map(|text| Text::from(text).with_variables());
+    settings.chain(of_mounts).collect()
 }
