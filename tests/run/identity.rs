@@ -45,6 +45,34 @@ fn a_concurrency_is_added_or_removed_alone() {
 }
 
 #[test]
+fn undoing_an_edit_brings_its_points_back_unless_they_were_deleted() {
+    let project = Fixture::new();
+    project.run(&["first", "--no-evals"]).exits(0);
+    let first = contents(&project);
+    let resume = || project.infersweep(&["resume", "out"]).exits(0);
+
+    project.recipe("first", "tokens-per-event: 2");
+    assert_eq!(kept_by_resume(&project), 0);
+    project.recipe("first", "");
+    resume().says("took back the results at concurrency 1, 2, 64");
+    assert_eq!((contents(&project), project.starts()), (first.clone(), 0));
+
+    project.edit("master.yaml", "[1, 2, 64]", "[1, 64]");
+    resume();
+    project.edit("master.yaml", "[1, 64]", "[1, 2, 64]");
+    resume().says("took back the results at concurrency 2 ");
+    assert_eq!((contents(&project), project.starts()), (first, 0));
+
+    let record = project.record_files().remove(0).0;
+    std::fs::remove_file(&record).unwrap();
+    resume();
+    assert_eq!(project.starts(), 1);
+    std::fs::remove_dir_all(record.parent().unwrap()).unwrap();
+    resume();
+    assert_eq!(project.starts(), 1);
+}
+
+#[test]
 fn an_entry_is_split_and_its_halves_change_places() {
     let project = Fixture::new();
     project.run(&["first", "--no-evals"]).exits(0);

@@ -11,6 +11,7 @@ use infersweep_slurm::LiveJob;
 use jiff::Timestamp;
 
 use super::RunError;
+use crate::earlier::EarlierJob;
 use crate::executor::Attempt;
 use crate::job::{Heartbeat, JobDir, JobSpec, JobState, Outcome, TypedSecrets};
 use crate::manifest::Manifest;
@@ -236,6 +237,24 @@ pub(super) fn supersede_job(run: &Path, name: &str) -> Result<JobDir, StoreError
     let folder = supersede(run, name, &[])?;
     fs::rename(JobDir::in_run(run, name).path(), &folder).map_err(StoreError::io(&folder))?;
     Ok(JobDir::new(folder))
+}
+
+/// The jobs under `superseded/` that can be read, the latest first.
+pub(super) fn superseded_jobs(run: &Path) -> Vec<EarlierJob> {
+    let inside = |folder: PathBuf| {
+        fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|it| it.path())
+    };
+    let mut folders: Vec<_> = inside(run.join("superseded")).flat_map(inside).collect();
+    folders.sort_by(|a, b| b.file_name().cmp(&a.file_name()));
+    let read = |dir: JobDir| Some(EarlierJob::new(JobSpec::read(&dir).ok()?, dir));
+    let jobs = folders.into_iter().map(JobDir::new).filter_map(read);
+    // Without digests, nothing shows that its variables and files are what they are now.
+    jobs.filter(|job| job.spec.observed.identity_version > 0)
+        .collect()
 }
 
 /// Makes the folder of a new job. Whatever stands in its place was measured with other inputs.

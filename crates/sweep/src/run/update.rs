@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::contents::{Contents, supersede, supersede_job, write_job};
+use super::contents::{Contents, supersede, supersede_job, superseded_jobs, write_job};
 use super::{Run, RunError, status};
 use crate::earlier::{EarlierJob, Taken};
 use crate::identity::{Identity, first_few};
-use crate::job::JobSpec;
+use crate::job::{JobDir, JobSpec};
 use crate::manifest::Planning;
 use crate::plan::{Names, PlannedJob};
 use crate::{Driving, Plan, Request, listed};
@@ -63,8 +63,9 @@ impl Run {
     }
 
     /// Puts a new plan of the same request in place of the old. Each point whose inputs are the same
-    /// keeps its result, and the other results move to `superseded/`. Configs that the run never had
-    /// are left out. Returns what a user should be warned of.
+    /// keeps its result, and the other results move to `superseded/`, from where undoing the edit
+    /// brings them back. Configs that the run never had are left out.
+    /// Returns what a user should be warned of.
     pub fn update(&mut self, mut plan: Plan, driving: &Driving) -> Result<Vec<String>, RunError> {
         let run = &self.contents;
         let secrets = plan.typed_secrets();
@@ -73,6 +74,11 @@ impl Run {
         let mut old: Vec<_> = stored
             .map(|job| EarlierJob::new(job.spec.clone(), job.dir.clone()))
             .collect();
+        // A job's folder is deleted to have it measured again.
+        let superseded = match run.lost.is_empty() {
+            true => superseded_jobs(&run.path),
+            false => Vec::new(),
+        };
         let mut new = pair(&old, plan.jobs);
         let successor =
             |new: &[NewJob], index| new.iter().position(|job| job.continues == Some(index));
@@ -124,7 +130,7 @@ impl Run {
             .filter_map(|job| Some(old[job.continues?].spec.name.clone()));
         let mut names = Names::without(kept.chain(given.clone()));
         for job in &mut new {
-            job.planned.taken = results_elsewhere(job, &old);
+            job.planned.taken = results_elsewhere(job, &old, &superseded);
             let PlannedJob { spec, taken } = &mut job.planned;
             match job.continues.map(|index| &old[index]) {
                 Some(earlier) => {
@@ -141,6 +147,7 @@ impl Run {
                 }
             }
         }
+        warnings.extend(new.iter().filter_map(|job| what_is_back(job, &superseded)));
         // Only now, since another job may have taken them over.
         for (job, earlier) in new
             .iter()
@@ -155,7 +162,9 @@ impl Run {
                 .flat_map(|&conc| earlier.dir.results_at(conc))
                 .collect();
             if !files.is_empty() {
-                supersede(&run.path, &earlier.spec.name, &files)?;
+                let folder = supersede(&run.path, &earlier.spec.name, &files)?;
+                // It says what they were measured with, in case they are wanted again.
+                earlier.spec.write(&JobDir::new(folder))?;
             }
         }
 
@@ -240,8 +249,9 @@ fn pair(old: &[EarlierJob], planned: Vec<PlannedJob>) -> Vec<NewJob> {
     planned.into_iter().map(pair).collect()
 }
 
-/// The results for `job` that other old jobs have, as when two entries have been merged.
-fn results_elsewhere(job: &NewJob, old: &[EarlierJob]) -> Vec<Taken> {
+/// The results for `job` that other old jobs have, as when two entries have been merged, or that
+/// were superseded by an edit that is now undone.
+fn results_elsewhere(job: &NewJob, old: &[EarlierJob], superseded: &[EarlierJob]) -> Vec<Taken> {
     let own = job.continues.map_or(&[][..], |index| &old[index].finished);
     let wanted = job
         .planned
@@ -250,8 +260,16 @@ fn results_elsewhere(job: &NewJob, old: &[EarlierJob]) -> Vec<Taken> {
         .iter()
         .filter(|conc| !own.contains(conc));
     let find = |&conc: &u32| {
+        // If the run has had this point all along, its result was deleted to have it measured again.
+        let had_it = |it: &EarlierJob| it.spec.concurrencies().contains(&conc) && job.equals(it);
+        let superseded = if old.iter().any(had_it) {
+            &[]
+        } else {
+            superseded
+        };
         let earlier = old
             .iter()
+            .chain(superseded)
             .find(|it| it.finished.contains(&conc) && job.equals(it))?;
         Some(Taken {
             from: earlier.dir.clone(),
@@ -260,6 +278,15 @@ fn results_elsewhere(job: &NewJob, old: &[EarlierJob]) -> Vec<Taken> {
         })
     };
     wanted.filter_map(find).collect()
+}
+
+/// Says which results of `job` come from `superseded`.
+fn what_is_back(job: &NewJob, superseded: &[EarlierJob]) -> Option<String> {
+    let is_back = |taken: &&Taken| superseded.iter().any(|it| it.dir == taken.from);
+    let back = listed(job.planned.taken.iter().filter(is_back).map(|it| it.conc));
+    let name = &job.planned.spec.name;
+    (!back.is_empty())
+        .then(|| format!("{name}: took back the results at concurrency {back} from superseded/"))
 }
 
 /// Says why the results of `old` that no new job takes over are set aside.
@@ -279,10 +306,7 @@ fn what_is_lost(old: &EarlierJob, new: &[NewJob]) -> Option<String> {
         .map(|job| old.identity.differences(&job.identity))
         .min_by_key(Vec::len);
     let why = match nearest {
-        Some(differences) => format!(
-            "its inputs have changed ({}), so it is measured again",
-            first_few(&differences)
-        ),
+        Some(differences) => format!("its inputs have changed ({})", first_few(&differences)),
         None => format!(
             "the project no longer asks for it at concurrency {}",
             listed(lost)
