@@ -1,6 +1,7 @@
 //! A run's progress: a bar for each job on a terminal, and a line for each stage elsewhere.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -8,7 +9,15 @@ use infersweep_sweep::{Activity, Event};
 
 use crate::terminal;
 
-pub struct Display {
+/// Shows the progress of the run in `folder` for as long as `drive` takes.
+pub fn showing_progress<T>(folder: &Path, drive: impl FnOnce(&mut dyn FnMut(Event<'_>)) -> T) -> T {
+    terminal::note(format_args!("run directory: {}", folder.display()));
+    let mut display = Display::default();
+    drive(&mut |event| display.show(event))
+}
+
+#[derive(Default)]
+struct Display {
     area: MultiProgress,
     bars: HashMap<String, ProgressBar>,
     /// The line over each job's bar, which says what it has cost.
@@ -16,15 +25,7 @@ pub struct Display {
 }
 
 impl Display {
-    pub fn new() -> Self {
-        Self {
-            area: MultiProgress::new(),
-            bars: HashMap::new(),
-            costs: HashMap::new(),
-        }
-    }
-
-    pub fn show(&mut self, event: Event<'_>) {
+    fn show(&mut self, event: Event<'_>) {
         match event {
             Event::Progress {
                 job,

@@ -15,7 +15,7 @@ use infersweep_results::Limit;
 use infersweep_source::Findings;
 use infersweep_sweep::{Driving, Evals, Plan, PlanError, Planner, Request, Run};
 
-use self::display::Display;
+use self::display::showing_progress;
 use super::project::{self, ProjectArgs};
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
@@ -249,21 +249,18 @@ fn tell(warnings: &Findings, notes: &[String]) {
     }
 }
 
-fn drive(mut run: Run, folder: &Path, driving: &Driving, stop: &AtomicBool) -> Outcome {
-    terminal::note(format_args!("run directory: {}", folder.display()));
-    let mut display = Display::new();
-    let summary = run.drive(driving, stop, &mut |event| display.show(event));
-    drop(display);
-    let summary = summary?;
+fn name_report(folder: &Path) {
+    let report = folder.join("report.html");
+    terminal::note(format_args!("report: {}", report.display()));
+}
 
+fn drive(mut run: Run, folder: &Path, driving: &Driving, stop: &AtomicBool) -> Outcome {
+    let summary = showing_progress(folder, |on_event| run.drive(driving, stop, on_event))?;
     terminal::print(summary.report.table())?;
     for (job, failure) in summary.own_failures() {
         terminal::error(format_args!("{job}: {failure}"));
     }
-    terminal::note(format_args!(
-        "report: {}",
-        folder.join("report.html").display()
-    ));
+    name_report(folder);
     if !summary.report.gaps().is_empty() {
         terminal::note(format_args!(
             "`infersweep resume {}` runs what is missing",

@@ -8,7 +8,7 @@ use infersweep_results::{Point, Record, Report};
 use infersweep_sweep::{Driving, Evals, Tuned, Tuner, Tuning, replay};
 use serde::Deserialize;
 
-use super::display::Display;
+use super::display::showing_progress;
 use crate::commands::predict::Format;
 use crate::exit::{Outcome, Verdict};
 use crate::{interrupt, terminal};
@@ -109,16 +109,9 @@ fn recorded(path: &Path) -> anyhow::Result<Vec<Point>> {
 pub(super) fn drive(mut tuner: Tuner, folder: &Path, driving: &Driving, format: Format) -> Outcome {
     let stop = interrupt::stop_flag_of_run(folder)?;
     tuner.notes().iter().for_each(terminal::note);
-    terminal::note(format_args!("run directory: {}", folder.display()));
-    let mut display = Display::new();
-    let tuned = tuner.drive(driving, &stop, &mut |event| display.show(event));
-    drop(display);
-    let tuned = tuned?;
+    let tuned = showing_progress(folder, |on_event| tuner.drive(driving, &stop, on_event))?;
     let verdict = show(&tuned, format);
-    terminal::note(format_args!(
-        "report: {}",
-        folder.join("report.html").display()
-    ));
+    super::name_report(folder);
     if tuned.was_stopped() {
         terminal::note(format_args!(
             "`infersweep resume {}` goes on with the search",
