@@ -72,15 +72,13 @@ impl Ending<'_> {
             return None;
         }
         let Some(point) = self.outlook.open.iter().find(|it| it.conc == conc) else {
-            return Some(
-                if self.progress.fails_from.is_some_and(|first| conc >= first) {
-                    Skipped::Failed
-                } else if tried.is_some_and(|it| it.spoilt) {
-                    Skipped::Unusable
-                } else {
-                    Skipped::Saturated
-                },
-            );
+            return Some(if !self.progress.can_serve(conc) {
+                Skipped::Failed
+            } else if tried.is_some_and(|it| it.spoilt) {
+                Skipped::Unusable
+            } else {
+                Skipped::Saturated
+            });
         };
         let belief = &point.belief;
         let to_beat = match self.goal {

@@ -73,6 +73,15 @@ impl Situation {
     fn is_busy(&self, candidate: usize) -> bool {
         self.busy.contains(&candidate) || self.pending.iter().any(|it| it.candidate == candidate)
     }
+
+    fn is_up(&self, candidate: usize) -> bool {
+        self.idle.contains(&candidate) || self.is_busy(candidate)
+    }
+
+    fn is_pending(&self, point: &Open) -> bool {
+        let mut steps = self.pending.iter();
+        steps.any(|it| (it.candidate, it.conc) == (point.candidate, point.conc))
+    }
 }
 
 impl Search {
@@ -104,85 +113,63 @@ impl Search {
     /// The next measurement, or `None` if none is worth its cost now. One may be once the pending
     /// steps have ended.
     pub fn next(&self, situation: &Situation) -> Option<Step> {
-        let outlooks = self.outlooks();
-        let price = self.price(&outlooks);
-        let is_pending = |point: &Open| {
-            situation
-                .pending
-                .iter()
-                .any(|it| (it.candidate, it.conc) == (point.candidate, point.conc))
-        };
-        let start = |candidate: usize| match situation.idle.contains(&candidate)
-            || situation.is_busy(candidate)
-        {
-            true => 0.0,
-            false => self.candidates[candidate].start_cost(),
-        };
-
-        let mut open: Vec<_> = outlooks.into_iter().flat_map(|it| it.open).collect();
-        let under_way = open.iter().filter(|it| is_pending(it)).map(|it| {
-            let is_up = self.progress[it.candidate].has_worked();
-            it.cost
-                + if is_up {
-                    0.0
-                } else {
-                    self.candidates[it.candidate].start_cost()
-                }
-        });
-        let left = situation.budget.unwrap_or(f64::MAX) - under_way.sum::<f64>();
-        let measured = self.measured();
-        let confirmation = self.unconfirmed(&measured).map(|best| {
-            let candidate = &self.candidates[best.candidate];
-            let cost =
-                candidate.start_cost() + candidate.load_cost(best.conc, best.figures.throughput);
-            (
-                Step {
-                    candidate: best.candidate,
-                    conc: best.conc,
-                    effort: Effort::Confirm,
-                },
-                cost,
-            )
-        });
-        let confirmation = confirmation.filter(|(_, cost)| *cost <= left);
-        let budget = left - confirmation.map_or(0.0, |(_, cost)| cost);
-        open.retain(|it| is_pending(it) || start(it.candidate) + it.cost <= budget);
-
-        let spots = self.spots(&measured, SHORTLIST);
-        let bonus = |it: &Open| {
-            if is_pending(it) {
-                f64::MAX
-            } else if start(it.candidate) == 0.0 {
-                2.0
-            } else {
-                0.0
-            }
-        };
-        let open = outlook::shortlist(open, &spots, &self.goal, SHORTLIST, bonus);
-        let draws = draws::draws(
-            &self.goal,
-            self.earlier.further(),
-            &self.traits,
-            &open,
-            &spots,
-        );
-        let item = |it: &Open| Item {
-            candidate: it.candidate,
-            cost: it.cost,
-            start: start(it.candidate),
-            pending: is_pending(it),
-        };
-        let items: Vec<_> = open.iter().map(item).collect();
-        let plan = Plan::new(&items, &draws, price, budget);
-        let last = confirmation
-            .filter(|_| {
-                situation.pending.is_empty()
-                    && (situation.busy.is_empty() || plan.visits().is_empty())
-            })
-            .map(|(step, _)| step);
+        let (outlooks, measured) = (self.outlooks(), self.measured());
+        let left = self.budget_left(&outlooks, situation);
+        let confirmation = self.confirmation(&measured).filter(|it| it.cost <= left);
+        let budget = left - confirmation.as_ref().map_or(0.0, |it| it.cost);
+        let (open, plan) = self.plan(&outlooks, &measured, situation, budget);
+        let may_confirm =
+            situation.pending.is_empty() && (situation.busy.is_empty() || plan.visits().is_empty());
         self.first_step(&plan, &open, situation)
-            .or(last)
+            .or(confirmation.filter(|_| may_confirm).map(|it| it.step))
             .or_else(|| self.only_try(&open, situation))
+    }
+
+    /// The GPU-seconds that will be left once the pending steps have ended.
+    fn budget_left(&self, outlooks: &[Outlook], situation: &Situation) -> f64 {
+        let open = outlooks.iter().flat_map(|it| &it.open);
+        let under_way = open.filter(|it| situation.is_pending(it)).map(|it| {
+            match self.progress[it.candidate].has_worked() {
+                true => it.cost,
+                false => it.cost + self.candidates[it.candidate].start_cost(),
+            }
+        });
+        situation.budget.unwrap_or(f64::MAX) - under_way.sum::<f64>()
+    }
+
+    /// The most promising open points, and which of them are worth measuring within `budget`.
+    fn plan(
+        &self,
+        outlooks: &[Outlook],
+        measured: &[Answer],
+        situation: &Situation,
+        budget: f64,
+    ) -> (Vec<Open>, Plan) {
+        let item = |point: &Open| Item {
+            candidate: point.candidate,
+            cost: point.cost,
+            start: match situation.is_up(point.candidate) {
+                true => 0.0,
+                false => self.candidates[point.candidate].start_cost(),
+            },
+            pending: situation.is_pending(point),
+        };
+        let fits = |point: &&Open| {
+            let it = item(point);
+            it.pending || it.start + it.cost <= budget
+        };
+        let bonus = |point: &Open| match situation.is_up(point.candidate) {
+            true if situation.is_pending(point) => f64::MAX,
+            true => 2.0,
+            false => 0.0,
+        };
+        let open = outlooks.iter().flat_map(|it| &it.open).filter(fits);
+        let spots = spots(measured, SHORTLIST);
+        let open = outlook::shortlist(open.collect(), &spots, &self.goal, SHORTLIST, bonus);
+        let further = self.earlier.further();
+        let draws = draws::draws(&self.goal, further, &self.traits, &open, &spots);
+        let items = open.iter().map(item).collect();
+        (open, Plan::new(items, draws, self.price(outlooks), budget))
     }
 
     /// A search that has measured nothing doesn't give up on a prediction alone. It tries the point
@@ -205,25 +192,9 @@ impl Search {
     /// The answer so far, and why each other listed point has not been measured.
     pub fn conclusion(&self) -> Conclusion {
         let (outlooks, measured) = (self.outlooks(), self.measured());
-        let spots = self.spots(&measured, SHORTLIST);
-        let found = Ranking::new(&self.goal, spots.clone()).answer(|_| true);
-        let open = outlooks.iter().flat_map(|it| it.open.clone()).collect();
-        let open = outlook::shortlist(open, &spots, &self.goal, SHORTLIST, |_| 0.0);
-        let draws = draws::draws(
-            &self.goal,
-            self.earlier.further(),
-            &self.traits,
-            &open,
-            &spots,
-        );
-        let item = |it: &Open| Item {
-            candidate: it.candidate,
-            cost: it.cost,
-            start: self.candidates[it.candidate].start_cost(),
-            pending: false,
-        };
-        let items: Vec<_> = open.iter().map(item).collect();
-        let visits = Plan::new(&items, &draws, self.price(&outlooks), f64::MAX).visits();
+        let found = Ranking::new(&self.goal, spots(&measured, 0)).answer(|_| true);
+        let (open, plan) = self.plan(&outlooks, &measured, &Situation::default(), f64::MAX);
+        let visits = plan.visits();
         let skipped = |(index, outlook): (usize, &Outlook)| {
             let planned: Vec<_> = visits
                 .get(&index)
@@ -245,7 +216,7 @@ impl Search {
                 .collect()
         };
         Conclusion {
-            answer: self.answer(&measured).into_iter().cloned().collect(),
+            answer: found.iter().map(|it| measured[it.point].clone()).collect(),
             skipped: outlooks.iter().enumerate().map(skipped).collect(),
             grid_cost: outlooks.iter().map(|it| it.grid_cost).sum(),
         }
@@ -253,7 +224,7 @@ impl Search {
 
     /// Stays on a deployment that is up while the plan has points there, and then starts the one
     /// that gains most for each GPU-second.
-    fn first_step(&self, plan: &Plan<'_>, open: &[Open], situation: &Situation) -> Option<Step> {
+    fn first_step(&self, plan: &Plan, open: &[Open], situation: &Situation) -> Option<Step> {
         let is_probed = |point: &Open| {
             self.progress[point.candidate]
                 .points
@@ -373,33 +344,40 @@ impl Search {
         measured
     }
 
-    /// The places of `measured` points, numbered from `first`.
-    fn spots(&self, measured: &[Answer], first: usize) -> Vec<Spot> {
-        let spot = |(it, point): (&Answer, _)| Spot {
-            point,
-            interactivity: it.figures.interactivity.ln(),
-            throughput: it.figures.throughput.ln(),
-        };
-        measured.iter().zip(first..).map(spot).collect()
-    }
-
-    fn answer<'a>(&self, measured: &'a [Answer]) -> Vec<&'a Answer> {
-        let spots = Ranking::new(&self.goal, self.spots(measured, 0)).answer(|_| true);
-        spots.into_iter().map(|it| &measured[it.point]).collect()
-    }
-
-    fn unconfirmed<'a>(&self, measured: &'a [Answer]) -> Option<&'a Answer> {
-        let best = self
-            .answer(measured)
-            .pop()
-            .filter(|_| self.methods.confirm && self.goal != Goal::Frontier);
-        best.filter(|it| {
-            it.measurements < 2
-                && self.progress[it.candidate]
-                    .fails_from
-                    .is_none_or(|first| it.conc < first)
+    /// The second measurement of the best point, if it is still due.
+    fn confirmation(&self, measured: &[Answer]) -> Option<Confirmation> {
+        if !self.methods.confirm || self.goal == Goal::Frontier {
+            return None;
+        }
+        let answer = Ranking::new(&self.goal, spots(measured, 0)).answer(|_| true);
+        let best = &measured[answer.first()?.point];
+        let candidate = &self.candidates[best.candidate];
+        let is_due = best.measurements < 2 && self.progress[best.candidate].can_serve(best.conc);
+        is_due.then(|| Confirmation {
+            step: Step {
+                candidate: best.candidate,
+                conc: best.conc,
+                effort: Effort::Confirm,
+            },
+            cost: candidate.start_cost() + candidate.load_cost(best.conc, best.figures.throughput),
         })
     }
+}
+
+/// The places of `measured` points, numbered from `first`.
+fn spots(measured: &[Answer], first: usize) -> Vec<Spot> {
+    let spot = |(it, point): (&Answer, _)| Spot {
+        point,
+        interactivity: it.figures.interactivity.ln(),
+        throughput: it.figures.throughput.ln(),
+    };
+    measured.iter().zip(first..).map(spot).collect()
+}
+
+struct Confirmation {
+    step: Step,
+    /// Its GPU-seconds, with a start of its own.
+    cost: f64,
 }
 
 /// A point that could be measured next. The greatest is chosen, by these fields in turn.

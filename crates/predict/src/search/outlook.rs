@@ -117,17 +117,18 @@ fn near_the_limits(points: &[Open], goal: &Goal) -> BTreeSet<u32> {
 /// The `count` points that are likeliest to be in the answer, each judged alone. `bonus` is added
 /// to the logarithm of that chance.
 pub(super) fn shortlist(
-    open: Vec<Open>,
+    open: Vec<&Open>,
     measured: &[Spot],
     goal: &Goal,
     count: usize,
     bonus: impl Fn(&Open) -> f64,
 ) -> Vec<Open> {
     if open.len() <= count {
-        return open;
+        return open.into_iter().cloned().collect();
     }
     let likely = open
         .iter()
+        .copied()
         .filter(|it| goal.slack(&it.belief) > 0.0 && it.risk < 0.5);
     let spot = |it: &Open| Spot {
         point: 0,
@@ -160,9 +161,13 @@ pub(super) fn shortlist(
             + (1.0 - point.risk).ln()
             + bonus(point)
     };
-    let mut scored: Vec<_> = open.into_iter().map(|it| (score(&it), it)).collect();
+    let mut scored: Vec<_> = open.into_iter().map(|it| (score(it), it)).collect();
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
-    scored.into_iter().take(count).map(|(_, it)| it).collect()
+    scored
+        .into_iter()
+        .take(count)
+        .map(|(_, it)| it.clone())
+        .collect()
 }
 
 /// The logarithm of the chance that a figure is positive if it is expected to be `deviations` above

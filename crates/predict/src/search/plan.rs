@@ -19,9 +19,9 @@ pub(super) struct Item {
     pub pending: bool,
 }
 
-pub(super) struct Plan<'a> {
-    items: &'a [Item],
-    draws: &'a [Draw],
+pub(super) struct Plan {
+    items: Vec<Item>,
+    draws: Vec<Draw>,
     kept: Vec<bool>,
     /// For each draw, what the kept points would give.
     results: Vec<Answer>,
@@ -32,9 +32,9 @@ struct Answer {
     regret: f64,
 }
 
-impl<'a> Plan<'a> {
+impl Plan {
     /// The points that gain at least `price` for each GPU-second, or the best of them that fit `budget`.
-    pub fn new(items: &'a [Item], draws: &'a [Draw], price: f64, budget: f64) -> Self {
+    pub fn new(items: Vec<Item>, draws: Vec<Draw>, price: f64, budget: f64) -> Self {
         let results = draws
             .iter()
             .map(|draw| Answer {
@@ -43,9 +43,9 @@ impl<'a> Plan<'a> {
             })
             .collect();
         let mut plan = Self {
+            kept: vec![true; items.len()],
             items,
             draws,
-            kept: vec![true; items.len()],
             results,
         };
         // A rising price drops the least useful first, so that of two that are alike one stays.

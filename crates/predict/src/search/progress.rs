@@ -89,7 +89,7 @@ pub enum Outcome {
 pub(super) struct Progress {
     pub points: BTreeMap<u32, Tried>,
     /// The lowest concurrency that it can't serve: 0 if it doesn't start.
-    pub fails_from: Option<u32>,
+    fails_from: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -163,9 +163,14 @@ impl Progress {
         self.fails_from.is_some() && !self.has_worked()
     }
 
+    /// Whether it has failed at no load as light as `conc`.
+    pub fn can_serve(&self, conc: u32) -> bool {
+        self.fails_from.is_none_or(|first| conc < first)
+    }
+
     /// Whether a measurement at `conc` could still add anything.
     pub fn is_open(&self, conc: u32) -> bool {
-        self.fails_from.is_none_or(|first| conc < first)
+        self.can_serve(conc)
             && self
                 .points
                 .get(&conc)
