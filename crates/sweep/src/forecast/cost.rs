@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
+use infersweep_config_model::Lengths;
 use infersweep_config_model::cluster::Scheduler;
 use infersweep_launch::FixedLength;
-use infersweep_matrix::Job;
+use infersweep_matrix::{Job, Workload};
 use infersweep_results::{Marks, Setup};
 use infersweep_slurm::TimeLimit;
 use infersweep_source::aligned;
@@ -80,22 +81,32 @@ struct PointCost {
     most_seconds: f64,
 }
 
+impl PointCost {
+    fn of_replay(seconds: f64) -> Self {
+        // Its warm-up can take as long again.
+        let high = 2.0 * seconds;
+        Self {
+            tokens: 0.0,
+            seconds: Some(Interval {
+                high,
+                ..Interval::exactly(seconds)
+            }),
+            most_seconds: high,
+        }
+    }
+}
+
 impl Demand<'_> {
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn point(&self, conc: u32) -> PointCost {
-        let Some(lengths) = self.job.workload.lengths() else {
-            let replay = self.job.workload.agentic();
-            let duration = replay.map_or(0.0, |it| it.duration.as_secs_f64());
-            // Its warm-up can take as long again.
-            let high = 2.0 * duration;
-            return PointCost {
-                tokens: 0.0,
-                seconds: Some(Interval {
-                    high,
-                    ..Interval::exactly(duration)
-                }),
-                most_seconds: high,
-            };
-        };
+        match &self.job.workload {
+            Workload::Fixed(lengths) => self.fixed_length_point(*lengths, conc),
+            Workload::Agentic(replay) => PointCost::of_replay(replay.duration.as_secs_f64()),
+            _ => unreachable!(),
+        }
+    }
+
+    fn fixed_length_point(&self, lengths: Lengths, conc: u32) -> PointCost {
         let (mut amount, mut share) = (Amount::of(self.load, conc), 1.0);
         if self.setup.marks.quick {
             amount = Amount {
@@ -206,7 +217,8 @@ impl Costs {
                 crate::listed(&job.concurrencies),
                 if concs.is_empty() { " (eval)" } else { "" }
             );
-            let starts = started.insert(deployment) || job.workload.lengths().is_none();
+            // Each replay has a start of its own.
+            let starts = started.insert(deployment) || job.workload.agentic().is_some();
             let expected = forecaster.expect(&setup, concs);
             Demand {
                 name: &name,
