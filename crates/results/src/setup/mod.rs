@@ -133,7 +133,7 @@ impl Marks {
     }
 
     /// `text`, with the label in brackets if there is one.
-    pub(crate) fn beside(self, text: String) -> String {
+    pub fn beside(self, text: String) -> String {
         match self.label() {
             Some(label) => format!("{text} ({label})"),
             None => text,

@@ -62,19 +62,11 @@ fn rest_of_pool(pool: &Pool) -> Option<String> {
     (!is_plain || !hardware.is_empty()).then(|| format!("{sizes}{hardware}"))
 }
 
-fn plain(value: &Value) -> String {
+/// The value of a param as text, without the quotes of a string.
+pub(super) fn plain(value: &Value) -> String {
     value
         .as_str()
         .map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// `TP4, seqs=64`.
-pub(crate) fn label(setup: &Setup) -> String {
-    let params = setup
-        .params
-        .iter()
-        .map(|(name, value)| format!("{name}={}", plain(value)));
-    crate::listed([setup.topology()].into_iter().chain(params))
 }
 
 /// Whether a set-up's prompts come from a file. Its lengths are then unknown, and so is its cost.

@@ -15,6 +15,7 @@ use infersweep_source::aligned;
 use super::amount::Amount;
 use super::convert::has_own_prompts;
 use super::forecaster::Forecaster;
+use super::naming::label;
 use crate::job::{Expected, ExpectedPoint, Interval, JobSpec, QUICK_DIVISOR, Work};
 use crate::sharing::StartKey;
 use crate::{counted, slurm};
@@ -206,12 +207,7 @@ impl Costs {
             } else {
                 &job.concurrencies
             };
-            let deployment = format!(
-                "{} {} {}",
-                job.config,
-                setup.workload,
-                super::convert::label(&setup)
-            );
+            let deployment = format!("{} {} {}", job.config, setup.workload, label(&setup));
             let name = format!(
                 "{deployment} at {}{}",
                 crate::listed(&job.concurrencies),

@@ -7,8 +7,9 @@ use infersweep_results::{self as results, Point, Report, Setup};
 use infersweep_source::aligned;
 use serde_json::{Value, json};
 
-use super::convert::{is_paced, label, model_setup};
+use super::convert::{is_paced, model_setup};
 use super::forecaster::Forecaster;
+use super::naming::{setup_headings, setup_json, setup_row};
 use crate::counted;
 
 /// A point to predict.
@@ -102,52 +103,29 @@ impl Predictions {
         let estimate = |it: Estimate| json!({"value": it.value, "low": it.low, "high": it.high});
         let item = |point: &Predicted| {
             let it = point.prediction.as_ref()?;
-            Some(json!({
-                "config": point.setup.name(),
-                "topology": point.setup.topology(),
-                "params": point.setup.params,
-                "load": point.setup.workload.to_string(),
+            let figures = json!({
                 "conc": point.conc,
-                "simulated": point.setup.marks.simulated,
                 "tput_per_gpu": estimate(it.throughput),
                 "median_intvty": estimate(it.interactivity),
                 "median_ttft": first_token(it).map(estimate),
                 "basis": basis(it),
-            }))
+            });
+            Some(setup_json(&point.setup, figures))
         };
         self.points.iter().map(item).collect()
     }
 
     /// A table for people, in which `~` marks every figure as predicted.
     pub fn table(&self) -> String {
-        let headings = [
-            "config",
-            "load",
-            "set-up",
-            "conc",
-            "tok/s/GPU",
-            "tok/s/user",
-            "TTFT ms",
-            "rests on",
-        ];
-        let mut lines = vec![headings.map(String::from).to_vec()];
+        let headings = ["conc", "tok/s/GPU", "tok/s/user", "TTFT ms", "rests on"];
+        let mut lines = vec![setup_headings(&headings)];
         for Predicted {
             setup,
             conc,
             prediction,
         } in &self.points
         {
-            let mark = setup
-                .marks
-                .label()
-                .map(|label| format!(" ({label})"))
-                .unwrap_or_default();
-            let mut line = vec![
-                setup.name() + &mark,
-                setup.workload.to_string(),
-                label(setup),
-                conc.to_string(),
-            ];
+            let mut line = setup_row(setup, [conc.to_string()]);
             line.extend(match prediction {
                 Some(it) => [
                     cell(it.throughput, 1.0),

@@ -10,7 +10,7 @@ use infersweep_source::aligned;
 use serde_json::{Value, json};
 
 use super::searches::Searches;
-use crate::forecast::{has_own_prompts, hours, label};
+use crate::forecast::{has_own_prompts, hours, label, setup_headings, setup_json, setup_row};
 use crate::{counted, listed};
 
 /// What a search has found. It displays as the summary for people.
@@ -38,6 +38,13 @@ pub(super) struct Winner {
     pub answer: Answer,
     pub recipe: Option<PathBuf>,
     is_client_bound: bool,
+}
+
+impl Winner {
+    /// The id of the one doubt that an answer may have.
+    fn doubt(&self) -> Option<&'static str> {
+        self.is_client_bound.then(|| Doubt::ClientBound.id())
+    }
 }
 
 /// Points of one candidate that were skipped for one reason.
@@ -127,35 +134,21 @@ impl Tuned {
 
     /// The same as the summary, for programs.
     pub fn json(&self) -> Value {
-        let about = |candidate: usize, more: Value| {
-            let setup = &self.setups[candidate];
-            let mut item = json!({
-                "config": setup.name(), "load": setup.workload.to_string(), "topology": setup.topology(),
-                "params": setup.params, "simulated": setup.marks.simulated,
-            });
-            for (field, value) in more.as_object().into_iter().flatten() {
-                item[field] = value.clone();
-            }
-            item
-        };
-        let winner = |Winner {
-                          answer,
-                          recipe,
-                          is_client_bound,
-                      }: &Winner| {
+        let winner = |it: &Winner| {
+            let answer = &it.answer;
             let mut more = json!({
                 "conc": answer.conc, "tput_per_gpu": answer.figures.throughput, "median_intvty": answer.figures.interactivity,
-                "measurements": answer.measurements, "recipe": recipe.as_ref().map(|it| it.to_string_lossy()),
-                "doubts": Vec::from_iter(is_client_bound.then(|| Doubt::ClientBound.id())),
+                "measurements": answer.measurements, "recipe": it.recipe.as_ref().map(|it| it.to_string_lossy()),
+                "doubts": Vec::from_iter(it.doubt()),
             });
             for (metric, figure) in self.further.iter().zip(&answer.figures.further) {
                 more[metric.to_string()] = json!(figure);
             }
-            about(answer.candidate, more)
+            setup_json(&self.setups[answer.candidate], more)
         };
         let skip = |it: &Skip| {
-            about(
-                it.candidate,
+            setup_json(
+                &self.setups[it.candidate],
                 json!({"concs": it.concs, "reason": it.reason, "message": it.in_words}),
             )
         };
@@ -179,48 +172,20 @@ impl Tuned {
         (!self.setups.iter().any(has_own_prompts)).then_some(self.grid_gpu_seconds)
     }
 
-    /// The cells that say which candidate a line is about.
-    fn cells(&self, candidate: usize) -> Vec<String> {
-        let setup = &self.setups[candidate];
-        let mark = setup
-            .marks
-            .label()
-            .map(|label| format!(" ({label})"))
-            .unwrap_or_default();
-        vec![
-            setup.name() + &mark,
-            setup.workload.to_string(),
-            label(setup),
-        ]
-    }
-
     fn answer_table(&self) -> String {
-        let mut headings = [
-            "config",
-            "load",
-            "set-up",
-            "conc",
-            "tok/s/GPU",
-            "tok/s/user",
-        ]
-        .map(String::from)
-        .to_vec();
+        let mut headings = setup_headings(&["conc", "tok/s/GPU", "tok/s/user"]);
         headings.extend(self.further.iter().map(Metric::to_string));
         let numeric: Vec<_> = (3..headings.len()).collect();
         headings.extend(["measured", "recipe"].map(String::from));
         let mut lines = vec![headings];
-        for Winner {
-            answer,
-            recipe,
-            is_client_bound,
-        } in &self.winners
-        {
-            let (mut line, figures) = (self.cells(answer.candidate), &answer.figures);
-            line.extend([
+        for winner in &self.winners {
+            let (answer, figures) = (&winner.answer, &winner.answer.figures);
+            let main = [
                 answer.conc.to_string(),
                 format!("{:.0}", figures.throughput),
                 format!("{:.1}", figures.interactivity),
-            ]);
+            ];
+            let mut line = setup_row(&self.setups[answer.candidate], main);
             line.extend(
                 figures
                     .further
@@ -232,10 +197,10 @@ impl Tuned {
             } else {
                 "once"
             };
-            let doubt = is_client_bound.then(|| Doubt::ClientBound.id());
-            line.push(listed([times].into_iter().chain(doubt)));
+            line.push(listed([times].into_iter().chain(winner.doubt())));
             line.push(
-                recipe
+                winner
+                    .recipe
                     .as_ref()
                     .map_or_else(|| "-".to_owned(), |it| it.display().to_string()),
             );
@@ -249,17 +214,10 @@ impl Tuned {
 impl fmt::Display for Tuned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.skips.is_empty() {
-            let mut lines = vec![
-                ["config", "load", "set-up", "conc", "why"]
-                    .map(String::from)
-                    .to_vec(),
-            ];
+            let mut lines = vec![setup_headings(&["conc", "why"])];
             lines.extend(self.skips.iter().map(|it| {
-                [
-                    self.cells(it.candidate),
-                    vec![listed(&it.concs), it.in_words.clone()],
-                ]
-                .concat()
+                let cells = [listed(&it.concs), it.in_words.clone()];
+                setup_row(&self.setups[it.candidate], cells)
             }));
             writeln!(f, "Not measured in full:\n{}", aligned(&lines, &[]))?;
         }
