@@ -42,6 +42,12 @@ impl Metric {
     pub const TTFT: Self = Self::of(&list::TTFT);
     /// The median time to the last token.
     pub const LATENCY: Self = Self::of(&list::LATENCY);
+    /// The median tokens per second that one user sees, with the wait for the first.
+    pub const E2E_INTERACTIVITY: Self = Self::of(&list::E2E_INTERACTIVITY);
+    /// The median time for each token after the first.
+    pub const TPOT: Self = Self::of(&list::TPOT);
+    /// The median time between two events of a reply.
+    pub const ITL: Self = Self::of(&list::ITL);
 
     /// The quantity itself, or the median of a distribution.
     pub(crate) const fn of(quantity: &'static Quantity) -> Self {
@@ -69,6 +75,11 @@ impl Metric {
             statistic: self.statistic.and(Some(statistic)),
             ..self
         }
+    }
+
+    /// Whether both are of one quantity, as `p99_ttft` and `median_ttft` are.
+    pub fn has_quantity_of(self, other: Self) -> bool {
+        self.quantity.name == other.quantity.name
     }
 
     /// One metric for each quantity.
@@ -157,7 +168,7 @@ impl Metric {
 
 impl PartialEq for Metric {
     fn eq(&self, other: &Self) -> bool {
-        self.statistic == other.statistic && self.quantity.name == other.quantity.name
+        self.statistic == other.statistic && self.has_quantity_of(*other)
     }
 }
 

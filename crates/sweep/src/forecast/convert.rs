@@ -91,15 +91,19 @@ pub(crate) fn figures_of(point: &Point, further: &[Metric], prices: &Prices) -> 
 
 /// Which of the model's figures a metric goes with.
 pub(crate) fn follows(metric: Metric) -> Follows {
-    match metric.to_string().rsplit('_').next() {
-        _ if [Metric::TOTAL_THROUGHPUT, Metric::REQUEST_RATE].contains(&metric) => {
-            Follows::TotalThroughput
-        }
-        Some("ttft") => Follows::FirstToken,
-        Some("tpot" | "itl") => Follows::TokenTime,
-        Some("intvty") => Follows::Interactivity,
-        Some("e2el") => Follows::Latency,
-        _ if metric.more_is_better() => Follows::Throughput,
-        _ => Follows::Cost,
+    let listed = [
+        (Metric::TTFT, Follows::FirstToken),
+        (Metric::TPOT, Follows::TokenTime),
+        (Metric::ITL, Follows::TokenTime),
+        (Metric::INTERACTIVITY, Follows::Interactivity),
+        (Metric::E2E_INTERACTIVITY, Follows::Interactivity),
+        (Metric::LATENCY, Follows::Latency),
+        (Metric::TOTAL_THROUGHPUT, Follows::TotalThroughput),
+        (Metric::REQUEST_RATE, Follows::TotalThroughput),
+    ];
+    match listed.iter().find(|(it, _)| metric.has_quantity_of(*it)) {
+        Some((_, follows)) => *follows,
+        None if metric.more_is_better() => Follows::Throughput,
+        None => Follows::Cost,
     }
 }
