@@ -115,6 +115,7 @@ impl Queue {
             Follows::TokenTime => steady.token_time,
             Follows::Interactivity => 1.0 / steady.token_time,
             Follows::Latency => latency,
+            Follows::EndToEndSpeed => 1.0 / latency,
             Follows::Throughput => steady.throughput,
             Follows::Cost => 1.0 / steady.throughput,
             Follows::TotalThroughput => steady.throughput * self.gpus,

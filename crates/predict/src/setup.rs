@@ -127,6 +127,8 @@ pub enum Follows {
     Interactivity,
     /// The time of a whole request.
     Latency,
+    /// Its inverse, as a speed that counts the wait for the first token does.
+    EndToEndSpeed,
     /// Tokens per second and GPU.
     Throughput,
     /// Its inverse, as a cost per token does.

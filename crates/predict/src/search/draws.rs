@@ -116,7 +116,9 @@ pub(super) fn draws(
                 let rise = match follows {
                     Some(Follows::Interactivity) => speed,
                     Some(Follows::TokenTime) => -speed,
-                    Some(Follows::Throughput | Follows::TotalThroughput) => throughput,
+                    Some(
+                        Follows::Throughput | Follows::TotalThroughput | Follows::EndToEndSpeed,
+                    ) => throughput,
                     Some(Follows::Latency | Follows::Cost) => -throughput,
                     Some(Follows::FirstToken) | None => wait,
                 };

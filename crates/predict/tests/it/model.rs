@@ -101,6 +101,21 @@ fn a_batch_limit_is_recognised_under_any_name() {
 }
 
 #[test]
+fn a_speed_that_counts_the_wait_goes_on_falling_once_requests_queue() {
+    let mut limited = setup(2);
+    limited.params.insert("seqs".into(), "8".into());
+    let speed = |conc: u32, figures: &Figures| figures.throughput / f64::from(conc);
+    let mut observations = curve(&limited);
+    for it in &mut observations {
+        it.figures.further = vec![Some(speed(it.conc, &it.figures))];
+    }
+    let model = Model::fit(&observations, &[Follows::EndToEndSpeed]);
+    let predicted = model.predict(&limited, &[1024]).unwrap().remove(0);
+    let truth = speed(1024, &measure(&limited, COSTS, 1024, 10, 1));
+    assert_near(predicted.further[0].unwrap(), truth, 0.1);
+}
+
+#[test]
 fn a_figure_between_two_equal_ones_is_expected_to_be_the_same() {
     let mut observations = curve(&setup(2));
     let level = observations[3].figures.throughput;

@@ -96,7 +96,7 @@ pub(crate) fn follows(metric: Metric) -> Follows {
         (Metric::TPOT, Follows::TokenTime),
         (Metric::ITL, Follows::TokenTime),
         (Metric::INTERACTIVITY, Follows::Interactivity),
-        (Metric::E2E_INTERACTIVITY, Follows::Interactivity),
+        (Metric::E2E_INTERACTIVITY, Follows::EndToEndSpeed),
         (Metric::LATENCY, Follows::Latency),
         (Metric::TOTAL_THROUGHPUT, Follows::TotalThroughput),
         (Metric::REQUEST_RATE, Follows::TotalThroughput),
