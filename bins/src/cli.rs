@@ -9,7 +9,7 @@ use crate::commands::{
     results, run, schema, signoff, sim,
 };
 use crate::exit::{self, Outcome};
-use crate::help;
+use crate::{help, limits};
 
 /// Turn YAML descriptions of LLM serving set-ups into performance curves.
 #[derive(Parser)]
@@ -95,7 +95,8 @@ pub fn command_line() -> clap::Command {
 
 /// Runs `infersweep`, which has every command.
 pub fn infersweep() -> ExitCode {
-    let asked = Everything::from_arg_matches(&command_line().get_matches());
+    let words = limits::attached(std::env::args_os());
+    let asked = Everything::from_arg_matches(&command_line().get_matches_from(words));
     exit::status(match asked.unwrap_or_else(|error| error.exit()) {
         Everything::Init(args) => init::run(args),
         Everything::Run(args) => run::run(*args),

@@ -13,6 +13,7 @@ mod commands;
 mod exit;
 mod help;
 mod interrupt;
+mod limits;
 mod terminal;
 
 pub use cli::*;

@@ -53,6 +53,22 @@ fn the_best_point_is_found_without_a_look_at_the_others() {
 }
 
 #[test]
+fn inputs_may_follow_the_limits() {
+    let dir = TempDir::new().unwrap();
+    write(dir.path(), "records.json", json!(grid(&[1, 2])).to_string());
+    write(dir.path(), "toy.yaml", super::RECIPE);
+    let slo = ["--slo", "median_intvty=70", "median_ttft=1s"];
+    let line = |command, rest: &[&str]| run(dir.path(), &[&[command][..], &slo, rest].concat());
+    line("report", &["records.json"])
+        .exits(0)
+        .says("median_intvty ≥ 70 and median_ttft ≤ 1 s");
+    line("tune", &["toy.yaml", "--dry-run"]).exits(0);
+    run(dir.path(), &["tune", "--slo", "toy.yaml"])
+        .exits(2)
+        .says("`toy.yaml` is not a limit");
+}
+
+#[test]
 fn a_limit_on_another_metric_holds_and_one_without_a_figure_is_refused() {
     let records = grid(&[1, 2, 4, 8]);
     let answer = &replay_json(&records, &["--slo", "median_ttft=60ms"])["answer"][0];
