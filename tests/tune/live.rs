@@ -194,18 +194,37 @@ fn on_llama_server_the_answer_agrees_with_the_whole_grid() {
         "json",
     ];
     let tuned = run(dir.path(), &tune).exits(0).json();
-    eprintln!(
-        "{tuned}\n{}",
-        run(dir.path(), &["run", "toy.yaml", "--out", "grid"])
-            .exits(0)
-            .stdout
-    );
-    let throughput = |record: &&Value| record["tput_per_gpu"].as_f64().unwrap();
-    let grid = records(&dir.path().join("grid"));
-    let best = grid
-        .iter()
-        .max_by(|a, b| throughput(a).total_cmp(&throughput(b)))
-        .unwrap();
-    // Busy cores blur the concurrencies, but not reading a prompt one token at a time.
-    assert_eq!(tuned["answer"][0]["params"], best["infersweep"]["params"]);
+    let (answer, searched) = (&tuned["answer"][0], records(&dir.path().join("out")));
+    let agrees_with_a_grid = |out: &str| {
+        let ran = run(dir.path(), &["run", "toy.yaml", "--out", out]).exits(0);
+        let grid = records(&dir.path().join(out));
+        let best = grid
+            .iter()
+            .max_by(|a, b| throughput(a).total_cmp(&throughput(b)))
+            .unwrap();
+        // Busy cores blur the concurrencies, but not reading a prompt one token at a time.
+        assert_eq!(answer["params"], best["infersweep"]["params"]);
+        let (gap, noise) = (apart(answer, best), noise(&searched, &grid));
+        eprintln!("{tuned}\n{}gap {gap:.3}, noise {noise:.3}", ran.stdout);
+        gap <= noise.max(0.02)
+    };
+    // A quiet spell can favour one point of a grid, but not of three grids in a row.
+    assert!(["a", "b", "c"].into_iter().any(agrees_with_a_grid));
+}
+
+fn throughput(point: &Value) -> f64 {
+    point["tput_per_gpu"].as_f64().unwrap()
+}
+
+/// The share by which the greater throughput exceeds the lesser.
+fn apart(a: &Value, b: &Value) -> f64 {
+    (throughput(a) / throughput(b)).ln().abs().exp_m1()
+}
+
+/// How far apart two runs are at most on a point that both measured.
+fn noise(ours: &[Value], theirs: &[Value]) -> f64 {
+    let point = |record: &Value| json!([record["infersweep"]["params"], record["conc"]]);
+    let pairs = ours.iter().flat_map(|a| theirs.iter().map(move |b| (a, b)));
+    let repeats = pairs.filter(|(a, b)| point(a) == point(b));
+    repeats.map(|(a, b)| apart(a, b)).fold(0.0, f64::max)
 }
