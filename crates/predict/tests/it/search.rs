@@ -28,10 +28,7 @@ fn the_best_of_over_200_set_ups_is_found_for_a_small_part_of_the_grid() {
     for seed in 11..=15 {
         let space = Space::new(seed);
         let grid = space.grid();
-        let best = grid
-            .iter()
-            .map(|(_, outcome, _)| space.worth(outcome))
-            .fold(0.0, f64::max);
+        let best = space.best_of(&grid);
         let whole = grid.iter().map(|(.., load)| load).sum::<f64>()
             + space
                 .candidates
@@ -101,11 +98,7 @@ fn the_answer_is_measured_in_full_twice_and_lies_between_the_listed_loads() {
         efforts(Effort::Confirm)
             .any(|it| (it.candidate, it.conc) == (answer.candidate, answer.conc))
     );
-    let best = space
-        .grid()
-        .iter()
-        .map(|(_, outcome, _)| space.worth(outcome))
-        .fold(0.0, f64::max);
+    let best = space.best_of(&space.grid());
     assert!(answer.figures.throughput > 0.98 * best && answer.figures.interactivity >= space.speed);
     assert!(searched.steps.iter().any(|it| !it.conc.is_power_of_two()));
     assert_eq!(

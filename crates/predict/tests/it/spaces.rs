@@ -109,6 +109,12 @@ impl Space {
         }
     }
 
+    /// The most throughput within the SLO that a [`grid`](Self::grid) has.
+    pub fn best_of(&self, grid: &[(Step, Outcome, f64)]) -> f64 {
+        let worths = grid.iter().map(|(_, outcome, _)| self.worth(outcome));
+        worths.fold(0.0, f64::max)
+    }
+
     /// What comes of a step, and the GPU-seconds of its load.
     pub fn take(&self, step: Step) -> (Outcome, f64) {
         let candidate = &self.candidates[step.candidate];
