@@ -21,7 +21,6 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       ARCHIVE: infersweep-${{ github.ref_name }}-${{ matrix.target }}
-      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@9c091bb21b7c1c1d1991bb908d89e4e9dddfe3e0 # v7.0.0
         with:
@@ -31,7 +30,7 @@ jobs:
           rust=$(sed -n 's/^rust-version = "\(.*\)"$/\1/p' Cargo.toml)
           rustup toolchain install "$rust" --profile minimal
           rustup default "$rust"
-          .ci/wheel --target "$TARGET"
+          .ci/wheel
       - name: Try the wheel
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
