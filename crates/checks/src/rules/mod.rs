@@ -34,42 +34,42 @@ pub(crate) mod upstream_image;
 pub(crate) mod worker_count;
 pub(crate) mod world_size;
 
-use self::OneHook::{OfCases, OfChanges, OfConfigs};
+use self::OneHook::{Cases, Changes, Configs};
 use crate::{About, Case, Changed, Config, Context, Findings, Rule};
 
 pub(crate) fn all() -> Vec<Box<dyn Rule>> {
     let with_one_hook = [
-        OfCases(acceptance_length::ABOUT, acceptance_length::check),
-        OfChanges(append_only::ABOUT, append_only::check),
-        OfCases(architecture_override::ABOUT, architecture_override::check),
-        OfCases(chat_template::ABOUT, chat_template::check),
-        OfCases(client_labels::ABOUT, client_labels::check),
-        OfCases(concurrency_mismatch::ABOUT, concurrency_mismatch::check),
-        OfCases(context_length::ABOUT, context_length::check),
-        OfCases(draft_tokens::ABOUT, draft_tokens::check),
-        OfConfigs(engine_first::ABOUT, engine_first::check),
-        OfCases(engine_flag::ABOUT, engine_flag::check),
-        OfCases(engine_patch::ABOUT, engine_patch::check),
-        OfCases(framework_mismatch::ABOUT, framework_mismatch::check),
-        OfCases(gpu_count::ABOUT, gpu_count::check),
-        OfCases(hardware_mismatch::ABOUT, hardware_mismatch::check),
-        OfCases(image_mismatch::ABOUT, image_mismatch::check),
-        OfCases(kv_transfer_mismatch::ABOUT, kv_transfer_mismatch::check),
-        OfCases(length_mismatch::ABOUT, length_mismatch::check),
-        OfCases(missing_recipe::ABOUT, missing_recipe::check),
-        OfCases(model_mismatch::ABOUT, model_mismatch::check),
-        OfCases(no_effect::ABOUT, no_effect::check),
-        OfCases(parallel_size::ABOUT, parallel_size::check),
-        OfCases(precision_mismatch::ABOUT, precision_mismatch::check),
-        OfConfigs(repeated_point::ABOUT, repeated_point::check),
-        OfCases(retired::ABOUT, retired::check),
-        OfCases(script_size::ABOUT, script_size::check),
-        OfCases(speculation_mismatch::ABOUT, speculation_mismatch::check),
-        OfCases(synthetic_acceptance::ABOUT, synthetic_acceptance::check),
-        OfChanges(unlisted_change::ABOUT, unlisted_change::check),
-        OfConfigs(upstream_image::ABOUT, upstream_image::check),
-        OfCases(worker_count::ABOUT, worker_count::check),
-        OfCases(world_size::ABOUT, world_size::check),
+        Cases(acceptance_length::ABOUT, acceptance_length::check),
+        Changes(append_only::ABOUT, append_only::check),
+        Cases(architecture_override::ABOUT, architecture_override::check),
+        Cases(chat_template::ABOUT, chat_template::check),
+        Cases(client_labels::ABOUT, client_labels::check),
+        Cases(concurrency_mismatch::ABOUT, concurrency_mismatch::check),
+        Cases(context_length::ABOUT, context_length::check),
+        Cases(draft_tokens::ABOUT, draft_tokens::check),
+        Configs(engine_first::ABOUT, engine_first::check),
+        Cases(engine_flag::ABOUT, engine_flag::check),
+        Cases(engine_patch::ABOUT, engine_patch::check),
+        Cases(framework_mismatch::ABOUT, framework_mismatch::check),
+        Cases(gpu_count::ABOUT, gpu_count::check),
+        Cases(hardware_mismatch::ABOUT, hardware_mismatch::check),
+        Cases(image_mismatch::ABOUT, image_mismatch::check),
+        Cases(kv_transfer_mismatch::ABOUT, kv_transfer_mismatch::check),
+        Cases(length_mismatch::ABOUT, length_mismatch::check),
+        Cases(missing_recipe::ABOUT, missing_recipe::check),
+        Cases(model_mismatch::ABOUT, model_mismatch::check),
+        Cases(no_effect::ABOUT, no_effect::check),
+        Cases(parallel_size::ABOUT, parallel_size::check),
+        Cases(precision_mismatch::ABOUT, precision_mismatch::check),
+        Configs(repeated_point::ABOUT, repeated_point::check),
+        Cases(retired::ABOUT, retired::check),
+        Cases(script_size::ABOUT, script_size::check),
+        Cases(speculation_mismatch::ABOUT, speculation_mismatch::check),
+        Cases(synthetic_acceptance::ABOUT, synthetic_acceptance::check),
+        Changes(unlisted_change::ABOUT, unlisted_change::check),
+        Configs(upstream_image::ABOUT, upstream_image::check),
+        Cases(worker_count::ABOUT, worker_count::check),
+        Cases(world_size::ABOUT, world_size::check),
     ];
     let mut rules: Vec<Box<dyn Rule>> = vec![Box::new(moving_reference::MovingReference)];
     for rule in with_one_hook {
@@ -81,31 +81,31 @@ pub(crate) fn all() -> Vec<Box<dyn Rule>> {
 
 /// A rule that needs only one of the hooks of [`Rule`], and has a function in its place.
 enum OneHook {
-    OfConfigs(About, fn(&Context, &Config, &mut Findings)),
-    OfCases(About, fn(&Context, &Case, &mut Findings)),
-    OfChanges(About, fn(&Context, &Changed, &mut Findings)),
+    Configs(About, fn(&Context, &Config, &mut Findings)),
+    Cases(About, fn(&Context, &Case, &mut Findings)),
+    Changes(About, fn(&Context, &Changed, &mut Findings)),
 }
 
 impl Rule for OneHook {
     fn about(&self) -> About {
-        let (OfConfigs(about, _) | OfCases(about, _) | OfChanges(about, _)) = self;
+        let (Configs(about, _) | Cases(about, _) | Changes(about, _)) = self;
         *about
     }
 
     fn check_config(&self, context: &Context, config: &Config, out: &mut Findings) {
-        if let OfConfigs(_, check) = self {
+        if let Configs(_, check) = self {
             check(context, config, out);
         }
     }
 
     fn check_case(&self, context: &Context, case: &Case, out: &mut Findings) {
-        if let OfCases(_, check) = self {
+        if let Cases(_, check) = self {
             check(context, case, out);
         }
     }
 
     fn check_change(&self, context: &Context, changed: &Changed, out: &mut Findings) {
-        if let OfChanges(_, check) = self {
+        if let Changes(_, check) = self {
             check(context, changed, out);
         }
     }
