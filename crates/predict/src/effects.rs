@@ -93,7 +93,7 @@ const EFFECTS: [Effect; 32] = [
     effect(FAMILY, Per::ExpertParallel, 0.06),
     effect(VARIANT, Per::One, 0.12),
     effect(SWEEP, Per::One, 0.04),
-    effect(CURVE, Per::One, 0.02),
+    effect(CURVE, Per::One, 0.03),
 ];
 
 /// The first effects, which are fitted before the others.

@@ -18,34 +18,34 @@ struct Kind {
 const KINDS: [Kind; 4] = [
     // Of a kind of deployment, whatever it serves.
     Kind {
-        size: 0.06,
+        size: 0.04,
         labels: 0.3,
         workers: 0.6,
-        load: 0.6,
+        load: 0.4,
         smoothness: 1.0,
     },
     // Of a whole sweep.
     Kind {
-        size: 0.06,
+        size: 0.085,
         labels: 1.0,
-        workers: 0.15,
+        workers: 0.35,
         load: 0.4,
         smoothness: 1.0,
     },
     // Of one curve and its close relatives.
     Kind {
         size: 0.09,
-        labels: 1.6,
-        workers: 1.0,
+        labels: 2.0,
+        workers: 1.1,
         load: 0.6,
         smoothness: 1.0,
     },
     // Of one batch size, as when an engine changes kernels there.
     Kind {
-        size: 0.015,
-        labels: 0.6,
+        size: 0.007,
+        labels: 2.0,
         workers: 0.6,
-        load: 2.5,
+        load: 4.0,
         smoothness: 0.6,
     },
 ];
@@ -60,27 +60,27 @@ pub(crate) struct Distance {
 impl Distance {
     pub fn between(a: &Traits, b: &Traits) -> Self {
         let labels: [(Label, f64); 7] = [
-            (Model, 1.5),
-            (Hardware, 1.0),
-            (Engine, 0.8),
-            (Framework, 0.3),
-            (Precision, 0.5),
-            (Speculation, 0.5),
-            (Disaggregated, 0.8),
+            (Model, 1.9),
+            (Hardware, 0.6),
+            (Engine, 0.3),
+            (Framework, 0.25),
+            (Precision, 0.6),
+            (Speculation, 0.6),
+            (Disaggregated, 0.6),
         ];
         let differing =
             labels.map(|(label, weight)| if a.shares(b, &[label]) { 0.0 } else { weight });
         let lengths = (a.input - b.input).abs() + (a.output - b.output).abs();
         let pools = |a: &Shape, b: &Shape| {
             0.4 * (a.width - b.width).abs()
-                + 0.2 * (a.workers - b.workers).abs()
-                + 0.9 * (a.data_parallel - b.data_parallel).abs()
-                + 0.2 * (a.expert_parallel - b.expert_parallel).abs()
+                + 0.06 * (a.workers - b.workers).abs()
+                + 1.1 * (a.data_parallel - b.data_parallel).abs()
+                + 0.1 * (a.expert_parallel - b.expert_parallel).abs()
         };
         Self {
-            labels: differing.iter().sum::<f64>() + 0.15 * lengths,
+            labels: differing.iter().sum::<f64>() + 0.2 * lengths,
             workers: pools(&a.decode, &b.decode)
-                + 0.5 * pools(&a.prefill, &b.prefill)
+                + 0.35 * pools(&a.prefill, &b.prefill)
                 + params(a, b),
         }
     }

@@ -306,7 +306,7 @@ impl Model {
             Some((figures.further(metric)? / queue.figure(&steady, *follows)).ln())
         });
         // A point far off the physical model may have stalled, and says less of its neighbours.
-        let odd = 0.2 * main[0].abs().max(main[1].abs());
+        let odd = 0.16 * main[0].abs().max(main[1].abs());
         Miss {
             conc: point.conc,
             load: Load::new(traits, point.conc),
@@ -391,7 +391,7 @@ impl Local<'_> {
 /// batch, and where requests queue.
 fn roughness(setup: &Setup, steady: &Steady, conc: u32) -> f64 {
     let batch = (f64::from(conc.max(1)) / setup.decode.count() / 32.0).clamp(1.0 / 32.0, 32.0);
-    (1.0 + 0.7 * (1.0 - steady.decoding)) * batch.powf(0.1)
+    (1.0 + 0.6 * (1.0 - steady.decoding)) * batch.powf(0.16)
 }
 
 /// The nearest kind of result among those of a set-up's model, and how many points it has.

@@ -203,5 +203,5 @@ impl Nearby {
 /// The lesser of two limits, and less where they are close, since queues form before a limit is met.
 fn soft_min(a: f64, b: f64) -> f64 {
     let (less, more) = (a.min(b), a.max(b));
-    less / (1.0 + (less / more).powi(4)).sqrt().sqrt()
+    less / (1.0 + (less / more).powi(8)).sqrt().sqrt().sqrt()
 }

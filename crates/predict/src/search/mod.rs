@@ -281,7 +281,7 @@ impl Search {
         let misses = if self.goal == Goal::Frontier {
             1.5
         } else {
-            0.5
+            0.65
         };
         // Noise can keep faint chances alive without end, so a search that has run long asks more.
         let each = self.candidates.iter().zip(&self.progress);
