@@ -60,7 +60,9 @@ impl Limit {
         let value = units.iter().find_map(|(unit, parts)| {
             Some(limit.strip_suffix(unit)?.trim().parse::<f64>().ok()? / parts)
         });
-        match value.filter(|value| value.is_finite() && *value > 0.0) {
+        // No share reaches 80, so such a limit would be met by every point or by none.
+        let is_possible = |value: f64| metric.quantity.scale != Scale::Share || value <= 1.0;
+        match value.filter(|value| value.is_finite() && *value > 0.0 && is_possible(*value)) {
             Some(value) => Ok(Self { metric, value }),
             None => Err(Error::Unusable(format!(
                 "`{limit}` is not a limit on {metric}: write a figure above zero, such as {example}"

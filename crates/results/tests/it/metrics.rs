@@ -34,7 +34,13 @@ fn a_time_is_a_ceiling_a_speed_is_a_floor_and_an_absent_figure_meets_neither() {
     for missed in ["median_ttft=0.199", "median_intvty=101", "p99_ttft=1000s"] {
         assert!(!met(missed), "{missed}");
     }
-    for bad in ["p99_ttft", "p99_ttft=0", "median_intvty=2s", "p99_ttft=inf"] {
+    for bad in [
+        "p99_ttft",
+        "p99_ttft=0",
+        "median_intvty=2s",
+        "p99_ttft=inf",
+        "cache_hit_rate=80",
+    ] {
         assert!(bad.parse::<Limit>().is_err(), "{bad}");
     }
 }

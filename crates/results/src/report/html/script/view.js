@@ -49,7 +49,8 @@ function parseLimit(text) {
   const metric = metricsByName.get(field.replaceAll("-", "_").replace(/^p50_/, "median_"));
   if (!metric) return `These results have no “${field}”. They have ${[...metricsByName.keys()].join(", ")}.`;
   const value = Number(number) / UNITS[metric.scale][unit];
-  return value > 0 && isFinite(value) ? { metric, value } : `“${number}${unit}” is not a limit on ${metric.name}.`;
+  const isPossible = value > 0 && isFinite(value) && (metric.scale !== "share" || value <= 1);
+  return isPossible ? { metric, value } : `“${number}${unit}” is not a limit on ${metric.name}.`;
 }
 
 /** @typedef {ReturnType<typeof readView>} View */
