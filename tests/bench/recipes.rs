@@ -27,6 +27,22 @@ fn recipe(load: &str) -> (TempDir, Sim) {
 const RUN: [&str; 4] = ["run", "recipe.yaml", "--out", "out"];
 
 #[test]
+fn a_recipes_ignore_eos_overrules_a_row() {
+    for stated in [true, false] {
+        let (dir, _sim) = recipe(&format!(
+            "concurrencies: [1], num_prompts: 1, dataset_path: rows.jsonl, ignore_eos: {stated}"
+        ));
+        let row = serde_json::json!({"prompt": "a", "output_tokens": 4, "ignore_eos": !stated});
+        write(dir.path(), "rows.jsonl", row.to_string());
+        Ran::from(infersweep(dir.path(), &RUN).output().unwrap()).exits(0);
+        let seen = || records(&dir.path().join("record.jsonl"));
+        wait_until("the request is recorded", || seen().len() == 1);
+        let body = seen()[0]["body"].to_string();
+        assert_eq!(body.contains("ignore_eos"), stated, "{body}");
+    }
+}
+
+#[test]
 fn points_take_different_rows_of_a_file_and_store_no_header() {
     let (dir, _sim) = recipe(
         "concurrencies: [1, 2], num_prompts: 2, chat: true, dataset_path: prompts.txt, osl: 4, \

@@ -117,6 +117,14 @@ impl LoadSpec {
         is_default(self)
     }
 
+    /// Makes a stated `ignore_eos` overrule the rows of a file, as otherwise only `extra_body` does.
+    pub fn put_ignore_eos_before_rows(&mut self) {
+        if let Some(ignore) = self.ignore_eos.filter(|_| self.dataset_path.is_some()) {
+            let field = self.extra_body.entry("ignore_eos");
+            field.or_insert(ignore.then_some(true).into());
+        }
+    }
+
     /// Whether it says that its file's timestamps are to be followed, at any concurrency.
     pub fn asks_for_timestamps(&self) -> bool {
         let is_implied = self.dataset_name == Some(Dataset::TimedTrace)

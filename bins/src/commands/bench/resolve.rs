@@ -86,11 +86,6 @@ impl Args {
             )
         ) || self.server.model.is_none();
         load.ignore_eos = Some(body.ignore_eos || is_implied && !body.no_ignore_eos);
-        // A flag that was typed overrules the rows of a file, as only the extra body does.
-        if self.prompts.dataset_path.is_some() && (body.ignore_eos || body.no_ignore_eos) {
-            let field = load.extra_body.entry("ignore_eos");
-            field.or_insert(body.ignore_eos.then_some(true).into());
-        }
         load.use_legacy_max_tokens = body.use_legacy_max_tokens;
         load.per_chunk_usage = body.per_chunk_usage;
         load.lora_modules.clone_from(&body.lora_modules);
@@ -105,6 +100,9 @@ impl Args {
         load.burstiness = Some(flags.burstiness);
         load.goodput = goodput(&flags.goodput)?;
         self.prompts.describe(&mut load, self.is_first_look())?;
+        if body.ignore_eos || body.no_ignore_eos {
+            load.put_ignore_eos_before_rows();
+        }
         Ok(load)
     }
 

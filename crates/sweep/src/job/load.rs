@@ -22,6 +22,7 @@ const QUICK_TEMPLATED_INPUT: u32 = 128;
 pub(super) fn definition(job: &JobSpec, load: &FixedLength) -> Result<LoadSpec, Failure> {
     let mut spec = LoadSpec::clone(&load.spec);
     spec.chat |= load.chat_api;
+    spec.put_ignore_eos_before_rows();
     if let Some(path) = &mut spec.dataset_path {
         *path = job.prompt_file(path)?;
     } else {
