@@ -65,7 +65,7 @@ impl Simulator {
             bound = bound.or_else(|_| listen::bind(address, settings.shares_port));
         }
         let listener = bound.map_err(Error::Listen)?;
-        http::stamp_arrivals(&listener).map_err(Error::Listen)?;
+        http::stamp_arrivals(&listener);
         let record = settings.recording.as_ref().map(|recording| {
             File::create(&recording.path).map_err(|e| Error::Record(recording.path.clone(), e))
         });

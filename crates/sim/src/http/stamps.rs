@@ -13,16 +13,14 @@ mod platform {
 
     use tokio::io::ReadBuf;
 
-    /// Asks for stamps on a socket, and on the connections that it accepts.
-    pub fn stamp_arrivals(socket: &impl AsFd) -> io::Result<()> {
+    /// Asks for stamps on a socket, and on the connections that it accepts. Where they are refused,
+    /// as under qemu, the time of each read stands in.
+    pub fn stamp_arrivals(socket: &impl AsFd) {
         let (on, size): (libc::c_int, _) = (1, size_of::<libc::c_int>() as libc::socklen_t);
         let (socket, value) = (socket.as_fd().as_raw_fd(), (&raw const on).cast());
         // SAFETY: the descriptor is open, and `value` points to an integer of `size` bytes.
-        match unsafe {
-            libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, value, size)
-        } {
-            0 => Ok(()),
-            _ => Err(io::Error::last_os_error()),
+        unsafe {
+            libc::setsockopt(socket, libc::SOL_SOCKET, libc::SO_TIMESTAMPNS, value, size);
         }
     }
 
@@ -72,9 +70,7 @@ mod platform {
 
     use tokio::io::ReadBuf;
 
-    pub fn stamp_arrivals(_: &impl AsFd) -> io::Result<()> {
-        Ok(())
-    }
+    pub fn stamp_arrivals(_: &impl AsFd) {}
 
     pub fn receive(stream: &impl AsFd, buffer: &mut ReadBuf<'_>) -> io::Result<SystemTime> {
         let read = rustix::io::read(stream, buffer.initialize_unfilled())?;
