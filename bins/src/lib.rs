@@ -15,5 +15,6 @@ mod help;
 mod interrupt;
 mod limits;
 mod terminal;
+mod typed;
 
 pub use cli::*;

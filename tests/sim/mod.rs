@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Sim, run, wait_until, write};
+use crate::support::{Sim, infersweep, run, wait_until, write};
 
 /// The whole reply, with its head. HTTP/1.0 needs no chunks.
 fn ask(sim: &Sim, request_line: &str, body: &Value) -> String {
@@ -61,6 +61,18 @@ fn simulators_that_share_a_port_each_get_some_connections() {
     let _second = Sim::start(&["--share-port", "--model", "second", "--port", port]);
     let replies = [(); 40].map(|()| ask(&first, "GET /v1/models", &Value::Null));
     assert!(replies.concat().contains("first") && replies.concat().contains("second"));
+}
+
+#[test]
+fn a_flag_that_its_role_does_not_use_is_named() {
+    let flags =
+        "sim --port 0 --crash-after-secs 0.1 --role idle --accuracy 0.5 --workers 2 --max-batch 4";
+    let mut command = infersweep(Path::new("."), &Vec::from_iter(flags.split(' ')));
+    let said = String::from_utf8(command.output().unwrap().stderr).unwrap();
+    for flag in ["--accuracy", "--workers", "--max-batch"] {
+        assert!(said.contains(&format!("{flag} has no effect")), "{said}");
+    }
+    assert!(!said.contains("--gpus"), "{said}");
 }
 
 #[test]

@@ -7,9 +7,10 @@ use clap::ArgAction;
 use clap::builder::ArgPredicate;
 use infersweep_loadgen::Metric;
 
-use super::foreign::{Typed, with_underscores};
+use super::foreign::{hidden_flags, with_underscores};
 use super::trace_flags::TraceFlags;
 use super::values::{metric, percentile, resolution, seconds};
+use crate::typed::Typed;
 
 /// Measure the latency and throughput of a server that is up
 ///
@@ -19,6 +20,7 @@ use super::values::{metric, percentile, resolution, seconds};
 #[command(
     args_override_self = true,
     infer_long_args = true,
+    args = hidden_flags(),
     mut_args = with_underscores,
     after_help = "Examples:\n  infersweep bench --base-url http://127.0.0.1:8000\n  \
         infersweep bench --model Qwen/Qwen3-8B --random-input-len 8192 --random-output-len 1024 \\\n    \
@@ -28,7 +30,6 @@ use super::values::{metric, percentile, resolution, seconds};
         2 nothing could be measured."
 )]
 pub struct Args {
-    // It comes first, because the others take their values away.
     #[command(flatten)]
     pub(super) typed: Typed,
     #[command(flatten)]

@@ -1,10 +1,9 @@
 //! Flags of other clients that need nothing here, or are refused with what to use instead.
 
 use anyhow::{Result, bail};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Command};
+use clap::{Arg, ArgAction};
 
-use crate::terminal;
+use crate::typed::{Typed, has_no_effect};
 
 /// Flags of InferenceX's client, `vllm bench serve` and SGLang's `bench_serving` that change no
 /// figure, with the reason.
@@ -135,60 +134,26 @@ fn each_flag(
     table.iter().flat_map(flags)
 }
 
-/// Which flags were typed. It also adds the flags above to the command, hidden.
-pub(super) struct Typed(Vec<String>);
-
-impl Typed {
-    /// Whether the flag with this id was typed.
-    pub(super) fn has(&self, id: &str) -> bool {
-        self.0.iter().any(|typed| typed == id)
-    }
-
-    /// Refuses what is not supported, and says what has no effect.
-    pub(super) fn check_foreign(&self) -> Result<()> {
-        if let Some((flag, advice)) = each_flag(REFUSED).find(|(flag, _)| self.has(flag)) {
-            bail!("--{flag} is not supported: {advice}");
-        }
-        for (flag, reason) in each_flag(WITHOUT_EFFECT).filter(|(flag, _)| self.has(flag)) {
-            has_no_effect(flag, reason);
-        }
-        Ok(())
-    }
+/// The flags above, which `--help` leaves out.
+pub(super) fn hidden_flags() -> impl Iterator<Item = Arg> {
+    let hidden = |(flag, _): (&'static str, &str)| {
+        let arg = Arg::new(flag).long(flag).hide(true).action(ArgAction::Set);
+        arg.num_args(0..).allow_negative_numbers(true)
+    };
+    each_flag(WITHOUT_EFFECT)
+        .chain(each_flag(REFUSED))
+        .map(hidden)
 }
 
-pub(super) fn has_no_effect(flag: &str, reason: &str) {
-    terminal::note(format_args!("--{flag} has no effect: {reason}"));
-}
-
-impl clap::FromArgMatches for Typed {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let ids = matches.ids().map(|id| id.as_str().to_owned());
-        let is_typed = |id: &String| matches.value_source(id) == Some(ValueSource::CommandLine);
-        Ok(Self(ids.filter(is_typed).collect()))
+/// Refuses what is not supported, and says what has no effect.
+pub(super) fn check(typed: &Typed) -> Result<()> {
+    if let Some((flag, advice)) = each_flag(REFUSED).find(|(flag, _)| typed.has(flag)) {
+        bail!("--{flag} is not supported: {advice}");
     }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
+    for (flag, reason) in each_flag(WITHOUT_EFFECT).filter(|(flag, _)| typed.has(flag)) {
+        has_no_effect(flag, reason);
     }
-}
-
-impl clap::Args for Typed {
-    fn augment_args(command: Command) -> Command {
-        let hidden = |(flag, _): (&'static str, &str)| {
-            let arg = Arg::new(flag).long(flag).hide(true).action(ArgAction::Set);
-            arg.num_args(0..).allow_negative_numbers(true)
-        };
-        command.args(
-            each_flag(WITHOUT_EFFECT)
-                .chain(each_flag(REFUSED))
-                .map(hidden),
-        )
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
+    Ok(())
 }
 
 /// Lets a flag be spelt with underscores, as vLLM does.

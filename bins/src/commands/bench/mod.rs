@@ -31,7 +31,7 @@ use trace_flags::TraceFlags;
 
 pub fn run(args: Args) -> Outcome {
     // Every flag is checked before the server is asked anything.
-    args.typed.check_foreign()?;
+    foreign::check(&args.typed)?;
     args.name_flags_without_effect();
     if let Some(source) = &args.traces.traces {
         wait_until_ready(&args)?;

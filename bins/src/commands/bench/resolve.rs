@@ -6,7 +6,7 @@ use infersweep_loadgen::{Api, ChatTemplate, MetricsEndpoint, Planner, ReportOpti
 use serde_json::{Map, Value};
 
 use super::flags::{Args, BodyFlags, Dataset, PromptFlags};
-use super::foreign::has_no_effect;
+use crate::typed::has_no_effect;
 
 /// The lengths that a kind of random prompts has unless flags say otherwise.
 #[derive(Clone, Copy, Default)]

@@ -4,8 +4,8 @@ use infersweep_loadgen::Api;
 use serde_json::{Map, Value};
 
 use super::flags::{Args, Dataset};
-use super::foreign::has_no_effect;
 use crate::terminal;
+use crate::typed::has_no_effect;
 
 /// The flags that set the body's field of their own name.
 const FIELD_FLAGS: &str = "ignore_eos temperature top_p top_k min_p frequency_penalty \

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::Args;
 
-use super::foreign::Typed;
 use super::values::seconds;
+use crate::typed::Typed;
 
 /// The flags of the other workloads, which a replay would have to ignore.
 const NOT_FOR_TRACES: &[&str] = &[

@@ -8,9 +8,9 @@ use infersweep_loadgen::trace::{self, Length, Plan, Replay, Source, Traces};
 use infersweep_loadgen::{Api, Progress};
 
 use super::flags::{Args, OutputFlags};
-use super::foreign::has_no_effect;
 use super::progress::Bar;
 use crate::exit::{Outcome, Verdict};
+use crate::typed::has_no_effect;
 use crate::{interrupt, terminal};
 
 /// The plan for one point, but for its model and tokenizer, which may need the server.
@@ -61,7 +61,6 @@ pub(super) fn run(args: &Args, source: &Path) -> Outcome {
     };
     let plans = counts.iter().map(|&sessions| plan(args, &source, sessions));
     let mut plans = plans.collect::<Result<Vec<_>>>()?;
-    let server = args.server.server()?;
     let traces = Traces::load(&source)?;
     for path in traces.passed_over() {
         terminal::note(format_args!(
@@ -75,6 +74,7 @@ pub(super) fn run(args: &Args, source: &Path) -> Outcome {
         }
         return Ok(Verdict::Fine);
     }
+    let server = args.server.server()?;
     let output = &args.output;
     let folder = output
         .result_dir

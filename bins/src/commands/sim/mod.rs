@@ -7,12 +7,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
+use clap::Args as _;
 use infersweep_sim::{
     AnswerKey, Batching, Ending, Faults, Pace, Recording, Role, Settings, Simulator, Speculation,
     Stage, Timing, Worker,
 };
 
 use crate::exit::{Outcome, Verdict};
+use crate::typed::{Typed, has_no_effect};
 use crate::{interrupt, terminal};
 
 /// Serve the OpenAI API from a simulated engine
@@ -27,6 +29,8 @@ use crate::{interrupt, terminal};
         infersweep sim --role decode --port 0 --gpus 8 --frontend 127.0.0.1:8000"
 )]
 pub struct Args {
+    #[command(flatten)]
+    typed: Typed,
     /// The part that this process plays
     #[arg(long, value_enum, default_value_t = Part::Aggregated)]
     role: Part,
@@ -222,6 +226,23 @@ impl FaultArgs {
 }
 
 impl Args {
+    fn name_unused_flags(&self) {
+        if self.typed.has("accuracy") && self.answer_key.is_none() {
+            has_no_effect("accuracy", "it is for the questions of --answer-key");
+        }
+        if self.typed.has("workers") && !matches!(self.role, Part::Frontend) {
+            has_no_effect("workers", "it is for --role frontend");
+        }
+        if matches!(self.role, Part::Frontend | Part::Idle) {
+            let of_workers = WorkerArgs::augment_args(clap::Command::new(""));
+            let flags = of_workers.get_arguments();
+            let typed = flags.filter(|flag| self.typed.has(flag.get_id().as_str()));
+            for flag in typed.filter_map(clap::Arg::get_long) {
+                has_no_effect(flag, "it is for a worker");
+            }
+        }
+    }
+
     fn settings(&self) -> anyhow::Result<Settings> {
         let mut settings = Settings::default();
         settings.model.clone_from(&self.model);
@@ -252,6 +273,7 @@ impl Args {
 }
 
 pub fn run(args: Args) -> Outcome {
+    args.name_unused_flags();
     let stop = interrupt::stop_flag()?;
     let (host, port) = (args.host.as_str(), args.port);
     let simulator = Simulator::bind((host, port), args.settings()?)
