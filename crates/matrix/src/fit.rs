@@ -147,6 +147,11 @@ fn compare_flags(misfits: &mut Misfits, recipe: &Recipe, job: &Job, role: Role, 
         misfits.compare_flag("EP", role, sizes.ep, worker.ep);
     }
     misfits.compare_flag("DP attention", role, sizes.dp_attention, worker.dp_attn);
+    if let Some(ranks) = worker.attn_dp.filter(|_| worker.dp_attn)
+        && sizes.dp.key.is_some()
+    {
+        misfits.compare_flag("the DP size of attention", role, sizes.dp, ranks);
+    }
     misfits.compare_flag("PP", role, sizes.pp, worker.pp);
     misfits.compare_flag("DCP", role, sizes.dcp, worker.dcp);
     misfits.compare_flag("PCP", role, sizes.pcp, worker.pcp);

@@ -44,11 +44,11 @@ fn of_config(project: &Project, config: &Config) -> HashMap<String, Params> {
         alike.entry((&recipe.path, labels)).or_default().push(entry);
     }
     // Variants that are each tuned for other concurrencies make one curve.
-    let rivals = alike
+    let overlapping = alike
         .values()
         .filter(|entries| share_a_concurrency(entries));
-    rivals
-        .filter_map(|entries| of_rivals(project, entries))
+    overlapping
+        .filter_map(|entries| of_entries(project, entries))
         .flatten()
         .collect()
 }
@@ -62,7 +62,7 @@ fn share_a_concurrency(entries: &[&SearchEntry]) -> bool {
 }
 
 /// `None` if a variant can't be read, which planning reports.
-fn of_rivals(project: &Project, entries: &[&SearchEntry]) -> Option<Vec<(String, Params)>> {
+fn of_entries(project: &Project, entries: &[&SearchEntry]) -> Option<Vec<(String, Params)>> {
     let references: Vec<&RecipeRef> = entries
         .iter()
         .filter_map(|entry| entry.recipe.as_ref())

@@ -1,7 +1,8 @@
 use infersweep_config_model::recipe::argument_text;
 
+use super::engine_flag::flags_among;
 use crate::script::pattern;
-use crate::{About, Case, Context, Findings, Kind};
+use crate::{About, Case, Context, Findings, Kind, Place};
 
 pub(crate) const ABOUT: About = About::error(
     "architecture-override",
@@ -17,27 +18,29 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
     let cuts = pattern!(
         r"(?i)layers|experts|heads|top_?k|index|skip|hidden_size|intermediate_size|window"
     );
+    let overrides = pattern!(r"^(hf.overrides|json.model.override.args|model.kwargs)($|\.)");
+    let finding = |key: &str, value: &str, place: Place| {
+        let message = format!("`{key}` overrides the model's own configuration with {value:.200}");
+        if cuts.is_match(key) || cuts.is_match(value) {
+            ABOUT.finding(place, message).help(HELP)
+        } else {
+            ABOUT.unsure(place, message).help(HELP)
+        }
+    };
     if let Some(recipe) = &case.recipe {
         for (role, spec) in recipe.active_roles() {
-            let is_override =
-                pattern!(r"^(hf.overrides|json.model.override.args|model.kwargs)($|\.)");
-            let Some((key, value)) = spec
-                .args
-                .0
-                .iter()
-                .find(|(key, value)| is_override.is_match(key) && !value.is_null())
-            else {
-                continue;
-            };
-            let (place, value) = (recipe.arg_place(role, Some(key)), argument_text(value));
-            let message =
-                format!("`{key}` overrides the model's own configuration with {value:.200}");
-            let finding = if cuts.is_match(key) || cuts.is_match(&value) {
-                ABOUT.finding(place, message)
-            } else {
-                ABOUT.unsure(place, message)
-            };
-            out.push(finding.help(HELP));
+            for (key, value) in &spec.args.0 {
+                if overrides.is_match(key) && !value.is_null() {
+                    let place = recipe.arg_place(role, Some(key));
+                    out.push(finding(key, &argument_text(value), place));
+                }
+            }
+            for (key, value) in flags_among(&spec.extra_args) {
+                if overrides.is_match(key) {
+                    let place = recipe.place(&["roles", role.as_str(), "extra_args"]);
+                    out.push(finding(key, value, place));
+                }
+            }
         }
     }
 

@@ -33,13 +33,14 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         .filter(|conc| !covered.contains(conc))
         .collect();
 
+    let lists_only_the_highest = ours.iter().eq(theirs.iter().max());
     let place = case.entry.place.key("conc-list");
     let finding = if !lacking.is_empty() {
         ABOUT.finding(
             place,
             format!("the entry has concurrency {lacking:?}, but its recipe measures {theirs:?}"),
         )
-    } else if !extra.is_empty() && !ours.iter().eq(theirs.iter().max()) {
+    } else if !extra.is_empty() && !lists_only_the_highest {
         Finding::warning(
             ABOUT.id(),
             place,

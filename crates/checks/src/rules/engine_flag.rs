@@ -51,18 +51,30 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
         report(dummy, "loads random weights", "remove it");
 
         let sizes = engine.backend().flags.sizes().concat();
-        for word in &spec.extra_args {
-            let name = word
-                .strip_prefix("--")
-                .and_then(|flag| flag.split('=').next());
-            let is_it = |size: &&str| name.is_some_and(|name| name.replace('_', "-") == *size);
-            if let Some(size) = sizes.iter().copied().find(is_it) {
-                let place = recipe.place(&["roles", role.as_str(), "extra_args"]);
-                let message = format!(
-                    "`{size}` of the {role} workers is in `extra_args`, where no rule sees it"
-                );
-                out.push(ABOUT.finding(place, message).help("move it to `args`"));
-            }
+        for (flag, value) in flags_among(&spec.extra_args) {
+            let flag = flag.replace('_', "-");
+            let (fault, help) = if sizes.contains(&flag.as_str()) {
+                (
+                    "is in `extra_args`, where no rule sees it",
+                    "move it to `args`",
+                )
+            } else if flag == "load-format" && value == "dummy" {
+                ("loads random weights", "remove it")
+            } else {
+                continue;
+            };
+            let place = recipe.place(&["roles", role.as_str(), "extra_args"]);
+            let message = format!("`{flag}` of the {role} workers {fault}");
+            out.push(ABOUT.finding(place, message).help(help));
         }
     }
+}
+
+/// Each flag among the words of a command line, with what follows its `=` or else the next word.
+pub(super) fn flags_among(words: &[String]) -> impl Iterator<Item = (&str, &str)> {
+    words.iter().enumerate().filter_map(move |(at, word)| {
+        let flag = word.strip_prefix("--")?;
+        let next = words.get(at + 1).map_or("", String::as_str);
+        Some(flag.split_once('=').unwrap_or((flag, next)))
+    })
 }

@@ -3,7 +3,7 @@ use crate::{About, Case, Context, Findings, Kind};
 pub(crate) const ABOUT: About = About::error(
     "parallel-size",
     Kind::Run,
-    "The entry's `tp`, `ep`, `dp-attn`, `pp`, `dcp-size` or `pcp-size` is not what the recipe's flags set.
+    "The entry's `tp`, `ep`, `dp-attn`, `attn-dp-size`, `pp`, `dcp-size` or `pcp-size` is not what the recipe's flags set.
 
 For vLLM, `tp` is `tensor-parallel-size` ×
 `data-parallel-size`, and `enable-expert-parallel` spreads the experts over all of it. In SGLang and
@@ -45,7 +45,11 @@ pub(super) fn check(_: &Context, case: &Case, out: &mut Findings) {
             ("dcp-size", worker.dcp, sizes.dcp),
             ("pcp-size", worker.pcp, sizes.pcp),
         ];
-        for (field, ours, theirs) in tp.into_iter().chain(ep).chain(others) {
+        let ranks = worker
+            .attn_dp
+            .filter(|_| worker.dp_attn && sizes.dp.key.is_some())
+            .map(|ranks| ("attn-dp-size", ranks, sizes.dp));
+        for (field, ours, theirs) in tp.into_iter().chain(ep).chain(others).chain(ranks) {
             compare(
                 field,
                 ours.to_string(),

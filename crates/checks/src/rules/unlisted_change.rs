@@ -46,10 +46,11 @@ pub(super) fn check(context: &Context, changed: &Changed, out: &mut Findings) {
                     .config(config.key)
                     .help("`infersweep changelog add` drafts the entry"),
             );
-        } else if naming().all(|new| new.entry.evals_only) {
-            let message = "this config has changed, but its entry is `evals-only`, so no point is measured again";
+        } else if naming().all(|new| new.entry.evals_only || new.entry.all_evals) {
+            let message = "this config has changed, but its entry runs only evals, so no point is measured again";
             let finding = Finding::warning(ABOUT.id(), place, message).config(config.key);
-            out.push(finding.help("drop `evals-only`, unless the change can't affect throughput"));
+            let help = "drop `evals-only` or `all-evals`, unless throughput can't have changed";
+            out.push(finding.help(help));
         }
     }
 }

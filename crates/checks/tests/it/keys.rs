@@ -183,6 +183,8 @@ fn every_key_has_an_effect_or_a_notice() {
 fn a_key_of_another_load_or_profiler_is_named() {
     let fixture = Fixture::current();
     fixture.edit(RECIPE, "type: sa-bench", "dataset_path: prompts.txt");
+    assert_eq!(fixture.rules_found(), ["no-effect"]);
+    fixture.edit(RECIPE, "  isl: 8192\n", "");
     assert_eq!(fixture.rules_found(), [""; 0]);
     assert_eq!(fixture.agentic().rules_found(), ["no-effect"]);
 

@@ -283,6 +283,13 @@ fn policy_stops_no_run_but_a_wrong_label_does() {
 }
 
 #[test]
+fn a_harmless_override_does_not_hide_the_next() {
+    let flags = "      hf-overrides.rope_theta: 1\n      hf-overrides.num_hidden_layers: 4\n";
+    let findings = Fixture::current().append(RECIPE, flags).check().findings;
+    assert_eq!((findings.len(), findings.error_count()), (2, 1));
+}
+
+#[test]
 fn the_same_mistakes_are_found_in_their_other_forms() {
     let forms: &[Mistake] = &[
         ("model-mismatch", |it| {
@@ -304,8 +311,14 @@ fn the_same_mistakes_are_found_in_their_other_forms() {
         ("engine-flag", |it| {
             it.append(RECIPE, "      load-format: dummy\n")
         }),
+        ("engine-flag", |it| {
+            it.append(RECIPE, "    extra_args: [--load-format, dummy]\n")
+        }),
         ("architecture-override", |it| {
             it.append(RECIPE, "      hf-overrides.num_hidden_layers: 4\n")
+        }),
+        ("architecture-override", |it| {
+            it.append(RECIPE, "    extra_args: [--hf-overrides.num_layers=4]\n")
         }),
         ("speculation-mismatch", |it| {
             it.edit(RECIPE, "steps: 3", "steps: 0")
@@ -333,6 +346,8 @@ fn the_same_mistakes_are_found_in_their_other_forms() {
         fixture.rules_found()[..2],
         ["engine-patch", "unlisted-change"]
     );
+    fixture.edit("perf-changelog.yaml", "evals-only", "all-evals");
+    assert!(fixture.rules_found().contains(&"unlisted-change".into()));
 }
 
 #[test]
