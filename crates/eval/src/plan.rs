@@ -42,6 +42,9 @@ pub struct Plan {
     pub limit: Option<usize>,
     /// The longest reply. See [`max_tokens_for`].
     pub max_tokens: u32,
+    /// Whether [`set_max_tokens`](Self::set_max_tokens) has overruled the tasks' own limits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_one_limit: bool,
     /// Sends that limit as `max_completion_tokens`, which some gateways require.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub max_completion_tokens: bool,
@@ -72,6 +75,7 @@ impl Plan {
             data,
             model: model.into(),
             limit: None,
+            has_one_limit: false,
             max_completion_tokens: false,
             room: None,
             concurrency: 64,
@@ -83,10 +87,15 @@ impl Plan {
         }
     }
 
+    /// Gives every task this longest reply, whatever its own limit.
+    pub fn set_max_tokens(&mut self, tokens: u32) {
+        (self.max_tokens, self.has_one_limit) = (tokens, true);
+    }
+
     /// The longest reply in one task of the plan. Those of a group keep their own limits until the
     /// plan's is changed.
     pub(crate) fn max_tokens_of(&self, task: &Definition) -> u32 {
-        let is_unchanged = self.max_tokens == default_max_tokens(&self.task);
+        let is_unchanged = !self.has_one_limit && self.max_tokens == default_max_tokens(&self.task);
         let own = task.max_tokens().filter(|_| is_unchanged);
         own.unwrap_or(self.max_tokens)
             .min(self.room.unwrap_or(u32::MAX))

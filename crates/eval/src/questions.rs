@@ -186,6 +186,14 @@ impl QuestionSet {
             }
             list.push(question);
         }
+        let is_own_example = |it: &&Question| it.examples.iter().any(|&at| pool.rows[at] == it.row);
+        if let given_away @ 1.. = list.iter().filter(is_own_example).count() {
+            warnings.push(format!(
+                "{given_away} of {count} questions of `{}` are shown their own answer as a worked \
+                 example; name another split as `fewshot_split`",
+                task.task
+            ));
+        }
 
         let limit_name = match plan.max_completion_tokens {
             true => "max_completion_tokens",

@@ -204,7 +204,9 @@ fn ask(args: &Args, server: &Server, meta: &mut Meta) -> anyhow::Result<Vec<Scor
     plan.timeout = Duration::from_secs(args.timeout.get().into());
     let from_context = args.context.map(infersweep_eval::max_tokens_for);
     let chosen = args.max_tokens.map(NonZeroU32::get).or(from_context);
-    plan.max_tokens = chosen.unwrap_or(plan.max_tokens);
+    if let Some(tokens) = chosen {
+        plan.set_max_tokens(tokens);
+    }
     plan.max_completion_tokens = args.use_max_completion_tokens;
     let questions = plan.questions()?;
     questions.warnings().iter().for_each(terminal::warn);

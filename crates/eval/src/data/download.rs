@@ -83,17 +83,48 @@ fn gsm8k_hash(split: &str) -> Option<&'static str> {
 fn from_hub(hub: &Hub, task: &Definition, data_set: &str, split: &str) -> Result<PathBuf, String> {
     let repo = Repo::dataset(data_set).map_err(|error| error.to_string())?;
     let listed = hub.list(&repo).map_err(|error| error.to_string())?;
-    let subset = task.dataset_name.iter();
-    let folders = subset.map(|subset| format!("{}/", subset.to_lowercase()));
-    for folder in folders.chain([String::new(), "data/".into()]) {
-        for name in file_names(task, split) {
-            let wanted = format!("{folder}{name}");
-            if let Some(file) = listed.iter().find(|file| file.to_lowercase() == wanted) {
-                return hub.file(&repo, file).map_err(|error| error.to_string());
-            }
+    let subset = task.dataset_name.as_deref();
+    for wanted in places(subset, &file_names(task, split)) {
+        if let Some(file) = listed.iter().find(|file| file.to_lowercase() == wanted) {
+            return hub.file(&repo, file).map_err(|error| error.to_string());
         }
     }
+    let of_subset = subset.map_or_else(String::new, |name| format!(" of `{name}`"));
     Err(format!(
-        "{data_set} has no JSON or CSV file for the split `{split}`, and Parquet is not read."
+        "{data_set} has no JSON or CSV file for the split `{split}`{of_subset}, and Parquet is not read."
     ))
+}
+
+/// Where a data set may keep a split's file, in lower case. A path that doesn't name the subset is
+/// of the default one.
+fn places(subset: Option<&str>, names: &[String]) -> Vec<String> {
+    let subset = subset.map(str::to_lowercase);
+    let own_folder = subset.iter().map(|subset| format!("{subset}/"));
+    let folders = own_folder.chain([String::new(), "data/".into()]);
+    let paths = folders.flat_map(|folder| names.iter().map(move |name| format!("{folder}{name}")));
+    let is_of_subset = |path: &String| match subset.as_deref() {
+        None | Some("default" | "main") => true,
+        Some(subset) => {
+            path.starts_with(&format!("{subset}/")) || path.contains(&format!("{subset}."))
+        }
+    };
+    paths.filter(is_of_subset).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::places;
+
+    #[test]
+    fn a_subset_is_never_taken_from_the_file_of_the_whole_data_set() {
+        let names = ["test.csv".to_owned()];
+        assert_eq!(places(Some("Algebra"), &names), ["algebra/test.csv"]);
+        assert_eq!(
+            places(Some("main"), &names),
+            ["main/test.csv", "test.csv", "data/test.csv"]
+        );
+        assert!(
+            places(Some("algebra"), &["algebra.csv".to_owned()]).contains(&"algebra.csv".into())
+        );
+    }
 }

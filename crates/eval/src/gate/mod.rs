@@ -155,8 +155,11 @@ impl Gate {
         let model = (self.model_prefix.as_deref())
             .or(meta.as_ref().and_then(Meta::model_prefix))
             .or(self.default_model_prefix.as_deref());
+        // Another harness does not know that it asked the simulator, so only the meta file says so.
+        let mark = meta.as_ref().and_then(|meta| meta.rest.get("simulated"));
+        let simulated = mark.is_some_and(|mark| *mark == true);
         for path in results {
-            self.judge_file(path, model, out)?;
+            self.judge_file(path, model, simulated, out)?;
         }
         Ok(())
     }
@@ -165,6 +168,7 @@ impl Gate {
         &self,
         path: &Path,
         model: Option<&str>,
+        simulated: bool,
         out: &mut Judgement,
     ) -> Result<(), Error> {
         let mut file = ResultFile::read(path)?;
@@ -178,7 +182,7 @@ impl Gate {
             ));
         }
         let mut notes = file.replies.unwrap_or_default().warnings();
-        if file.simulated {
+        if simulated || file.simulated {
             notes.push("the simulator answered, so the score says nothing about a model".into());
         }
         let scored: HashSet<_> = file.scores.iter().map(|it| it.task.clone()).collect();
@@ -210,7 +214,7 @@ impl Gate {
                 score,
             });
         }
-        // A group with no score must not pass for want of one, if it has a threshold or stands alone.
+        // A group without a score fails if it has a threshold, or if nothing else was judged.
         for group in unscored_groups {
             let is_named = self.thresholds.get(model, &group).origin != Origin::Fallback;
             if is_named || out.checks.len() == judged_before {

@@ -28,6 +28,14 @@ fn judge(folder: &Path) -> Judgement {
 }
 
 #[test]
+fn the_meta_file_alone_may_say_that_the_simulator_answered() {
+    let folder = TempDir::new().unwrap();
+    write_result(folder.path(), "results_1.json", json!(0.99), 0.99);
+    write(folder.path(), Meta::FILE, r#"{"simulated": true}"#);
+    assert_says(judge(folder.path()), "the simulator answered");
+}
+
+#[test]
 fn the_model_comes_before_the_task_and_the_task_before_the_fallback() {
     let get = |model, task| {
         let threshold = Thresholds::builtin().get(model, task);

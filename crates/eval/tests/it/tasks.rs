@@ -229,6 +229,15 @@ fn thinking_is_dropped_on_request_and_pointed_out_otherwise() {
 }
 
 #[test]
+fn a_question_among_its_own_examples_gets_a_warning() {
+    let folder = TempDir::new().unwrap();
+    write(folder.path(), "test.csv", "country,city\nPeru,Lima\n");
+    let task = read(&format!("{CAPITALS}num_fewshot: 1")).unwrap();
+    let questions = plan(task, folder.path()).questions().unwrap();
+    assert_says(&questions.warnings()[0], "1 of 1 questions");
+}
+
+#[test]
 fn included_keys_listed_examples_and_a_prefix_shape_the_request() {
     let folder = TempDir::new().unwrap();
     let base = format!(
@@ -303,6 +312,9 @@ fn a_group_is_scored_as_a_whole_and_only_it_meets_the_fallback_threshold() {
         .map(|it| it["max_tokens"].clone())
         .collect();
     assert_eq!(limits[17..], [12288, 9, 9]);
+    let mut chosen = plan.clone();
+    chosen.set_max_tokens(12288);
+    assert_eq!(requests(&chosen)[18]["max_tokens"], 12288);
     let mut fitted = plan.clone();
     assert_says(fitted.fit_into(4096).unwrap().unwrap(), "context of 4096");
     let limit = |index: usize| requests(&fitted)[index]["max_tokens"].as_u64().unwrap();

@@ -46,7 +46,7 @@ pub(super) fn prepare(
     };
     let data = wanted.locate(dir.path())?;
     let mut plan = eval::Plan::new(wanted.task.clone(), data, &deployment.served_model_name);
-    plan.max_tokens = wanted.max_tokens;
+    plan.set_max_tokens(wanted.max_tokens);
     plan.max_completion_tokens = wanted.max_completion_tokens;
     (plan.limit, plan.simulated, plan.quick) = (asked.limit, spec.has_no_real_engine(), spec.quick);
     let questions = plan.questions().blame(Blame::Recipe)?;
@@ -62,6 +62,9 @@ pub(super) fn prepare(
 
 pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
     let server = job.server()?;
+    for warning in plan.questions().blame(Blame::Recipe)?.warnings() {
+        job.warn(warning.clone());
+    }
     job.each(&job.spec.missing_evals(job.dir), |conc| {
         let folder = job.dir.eval(conc);
         ready_folder(job, conc)?;
