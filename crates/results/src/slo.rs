@@ -102,9 +102,13 @@ impl Slo {
         self.limits.is_empty()
     }
 
-    pub(crate) fn as_typed(&self) -> Vec<String> {
-        let typed = |limit: &Limit| format!("{}={}", limit.metric, limit.value);
-        self.limits.iter().map(typed).collect()
+    /// As `--slo` takes it, with the unit of each time.
+    pub(crate) fn as_typed(&self) -> String {
+        let typed = |Limit { metric, value }: &Limit| match metric.quantity.scale {
+            Scale::Seconds => format!("{metric}={value}s"),
+            Scale::Plain | Scale::Share => format!("{metric}={value}"),
+        };
+        Vec::from_iter(self.limits.iter().map(typed)).join(" ")
     }
 
     /// Whether the point has a figure within each limit.
@@ -124,10 +128,11 @@ impl FromIterator<Limit> for Slo {
     }
 }
 
-/// A list of limits as they are typed: `["p99_ttft=2"]`.
+/// A list of limits, with times in seconds: `["p99_ttft=2"]`.
 impl Serialize for Slo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.as_typed().serialize(serializer)
+        let stored = |limit: &Limit| format!("{}={}", limit.metric, limit.value);
+        serializer.collect_seq(self.limits.iter().map(stored))
     }
 }
 

@@ -55,7 +55,7 @@ impl Report {
             "columns": columns(Shown::OnThePage).iter().map(Metric::to_string).collect::<Value>(),
             "causes": doubts.collect::<Object>(), "featured": FEATURED, "cross": CROSS,
             "underline": UNDERLINE, "noise": BETWEEN_RUNS,
-            "slo": self.slo.as_typed().join(" "), "rps": self.target_rps,
+            "slo": self.slo.as_typed(), "rps": self.target_rps,
         });
         open_list(out, page, "sections")?;
         for section in sections {
