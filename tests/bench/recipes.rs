@@ -43,6 +43,18 @@ fn a_recipes_ignore_eos_overrules_a_row() {
 }
 
 #[test]
+fn a_file_s_prompts_are_not_recorded_under_a_stated_length() {
+    let (dir, _sim) =
+        recipe("concurrencies: [1], num_prompts: 1, dataset_path: p.txt, isl: 8192, osl: 4");
+    write(dir.path(), "p.txt", "a\n");
+    Ran::from(infersweep(dir.path(), &RUN).output().unwrap()).exits(0);
+    let text = std::fs::read(dir.path().join("out/agg_bmk.json")).unwrap();
+    let record = &serde_json::from_slice::<serde_json::Value>(&text).unwrap()[0];
+    assert_eq!((&record["isl"], &record["osl"]), (&0.into(), &4.into()));
+    assert_eq!(record["infersweep"]["params"]["dataset"], "p.txt");
+}
+
+#[test]
 fn points_take_different_rows_of_a_file_and_store_no_header() {
     let (dir, _sim) = recipe(
         "concurrencies: [1, 2], num_prompts: 2, chat: true, dataset_path: prompts.txt, osl: 4, \

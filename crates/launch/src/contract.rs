@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use infersweep_config_model::recipe::script_folder;
-use infersweep_config_model::{Component, Worker};
+use infersweep_config_model::{Component, Role, Worker};
 use infersweep_matrix::Job;
 use serde_json::json;
 
@@ -28,11 +28,10 @@ impl Variables {
         );
     }
 
-    fn sizes(&mut self, prefix: &str, worker: &Worker) {
-        self.set(&format!("{prefix}TP"), worker.tp);
-        self.set(&format!("{prefix}PP_SIZE"), worker.pp);
-        self.set(&format!("{prefix}DCP_SIZE"), worker.dcp);
-        self.set(&format!("{prefix}PCP_SIZE"), worker.pcp);
+    fn sizes(&mut self, role: Role, worker: &Worker) {
+        for (name, value) in worker.sizes().variables(role) {
+            self.set(&name, value);
+        }
     }
 }
 
@@ -102,10 +101,7 @@ pub(crate) fn for_client(job: &Job) -> BTreeMap<String, Text> {
 
 fn labels(variables: &mut Variables, job: &Job) {
     let labels = &job.labels;
-    let metadata = |component: &Component| match &component.version {
-        Some(version) => json!({"name": component.name, "version": version}),
-        None => json!({"name": component.name}),
-    };
+    let metadata = |component: &Component| json!(component);
     variables.set("EXP_NAME", &job.name);
     variables.set("MODEL", &labels.model);
     variables.set("MODEL_PREFIX", &labels.model_prefix);
@@ -155,16 +151,11 @@ fn topology(variables: &mut Variables, job: &Job) {
     variables.set("IS_MULTINODE", job.topology.is_multinode());
     variables.set("GPU_COUNT", job.topology.gpus());
     let Some((prefill, decode)) = job.topology.pair() else {
-        let worker = job.topology.lead();
-        variables.sizes("", worker);
-        variables.set("EP_SIZE", worker.ep);
-        variables.set("DP_ATTENTION", worker.dp_attn);
+        variables.sizes(Role::Agg, job.topology.lead());
         return;
     };
-    for (prefix, worker) in [("PREFILL_", prefill), ("DECODE_", &decode)] {
-        variables.sizes(prefix, worker);
-        variables.set(&format!("{prefix}NUM_WORKERS"), worker.count);
-        variables.set(&format!("{prefix}EP"), worker.ep);
-        variables.set(&format!("{prefix}DP_ATTN"), worker.dp_attn);
-    }
+    variables.sizes(Role::Prefill, prefill);
+    variables.sizes(Role::Decode, &decode);
+    variables.set("PREFILL_NUM_WORKERS", prefill.count);
+    variables.set("DECODE_NUM_WORKERS", decode.count);
 }

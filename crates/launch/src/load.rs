@@ -211,21 +211,31 @@ fn tokenizer(benchmark: &Benchmark) -> Option<String> {
 }
 
 impl FixedLength {
+    /// `num_prompts_mult`, unless it is only the default, which gives way to a duration and to the
+    /// rows of a timed file.
+    pub fn stated_multiple(&self) -> Option<u32> {
+        let is_stated = self.spec.num_prompts_mult.is_some()
+            || self.num_prompts_mult != Self::default().num_prompts_mult;
+        is_stated.then_some(self.num_prompts_mult)
+    }
+
     fn of(recipe: &Resolved, job: &Job) -> Result<Self, Findings> {
         let (benchmark, usual) = (&recipe.benchmark, Self::default());
         let ratio = variable(recipe, "RANDOM_RANGE_RATIO")?.or(benchmark.random_range_ratio);
+        let mut spec = load_spec(recipe)?;
+        spec.num_prompts_mult = benchmark.num_prompts_mult.map(u64::from);
         let load = Self {
             num_prompts_mult: benchmark.num_prompts_mult.unwrap_or(usual.num_prompts_mult),
             // The concurrency of a timed replay is only a limit, which may be far above its load.
             num_warmup_mult: (benchmark.num_warmup_mult)
-                .or(benchmark.load.asks_for_timestamps().then_some(0))
+                .or(spec.asks_for_timestamps().then_some(0))
                 .unwrap_or(usual.num_warmup_mult),
             num_prompts: variable(recipe, "NUM_PROMPTS")?,
             request_rate: benchmark.req_rate,
             random_range_ratio: ratio.unwrap_or(RANGE_RATIO),
             template: template(recipe, job)?,
             chat_api: is_chat(benchmark),
-            spec: Box::new(load_spec(recipe)?),
+            spec: Box::new(spec),
             tokenizer: tokenizer(benchmark),
         };
         let refuse = |key: &str, message: &str, help: &str| {
@@ -237,6 +247,10 @@ impl FixedLength {
                 "no request would be measured",
                 "use 1 or more",
             );
+        }
+        if load.spec.num_prompts == Some(0) {
+            let message = "no request would be measured";
+            return refuse("num_prompts", message, "use 1 or more");
         }
         if load.request_rate.is_some_and(|rate| rate < 0.0) {
             return refuse(

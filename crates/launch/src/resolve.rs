@@ -59,7 +59,10 @@ pub fn resolve(
 
 /// The error for workers that need more nodes than the entry's `num-nodes`.
 fn excess_nodes(recipe: &Resolved, job: &Job) -> Option<Finding> {
-    let (stated, needed) = (job.topology.nodes()?, worker_nodes(recipe));
+    // A node without GPUs is refused when the workers are placed.
+    let has_gpus = recipe.gpus_per_node() > 0;
+    let stated = job.topology.nodes().filter(|_| has_gpus)?;
+    let needed = worker_nodes(recipe);
     (needed > stated).then(|| {
         let message = format!(
             "`num-nodes` is {stated}, but the recipe's workers take {needed} nodes of {} GPUs",

@@ -115,7 +115,7 @@ fn node_size(recipe: &Recipe) -> Option<u32> {
     let colocated = recipe
         .active_roles()
         .filter(|(_, spec)| spec.nodes == Some(Nodes::Colocate));
-    let guests = colocated
+    let shared = colocated
         .map(|(role, _)| recipe.gpus(role))
         .fold(0, u32::saturating_add);
     let mut named = None;
@@ -123,7 +123,7 @@ fn node_size(recipe: &Recipe) -> Option<u32> {
         spec.gpus?;
         if let Some(Nodes::Count(nodes @ 1..)) = spec.nodes {
             named = named.max(Some(
-                recipe.gpus(role).saturating_add(guests).div_ceil(nodes),
+                recipe.gpus(role).saturating_add(shared).div_ceil(nodes),
             ));
         }
     }

@@ -6,7 +6,7 @@ use infersweep_source::rules::{INVALID_VALUE, MISSING_FIELD};
 use infersweep_source::{Finding, Findings};
 
 use crate::master::{MAX_CONCURRENCY, MAX_LENGTH};
-use crate::recipe::{Driver, EngineType, FrontendType, Nodes, Params, Resolved};
+use crate::recipe::{Benchmark, Driver, EngineType, FrontendType, Nodes, Params, Resolved};
 use crate::{
     Asks, Concurrencies, Labels, Lengths, Power, RecipeRef, Role, Scenario, SearchEntry,
     SpecDecoding, Topology, Worker, rules, short_model_name,
@@ -203,6 +203,14 @@ fn eval_lengths(recipe: &Resolved) -> Lengths {
     }
 }
 
+/// `dataset_name` stands beside the other settings of the load, and counts too.
+fn asks_for_timestamps(benchmark: &Benchmark) -> bool {
+    let mut load = benchmark.load.clone();
+    let name = benchmark.dataset_name.as_deref();
+    load.dataset_name = name.and_then(|name| serde_json::from_value(name.into()).ok());
+    load.asks_for_timestamps()
+}
+
 fn concurrencies(recipe: &Resolved, asks: Asks, findings: &mut Findings) -> Option<Vec<u32>> {
     let (benchmark, place) = (
         &recipe.benchmark,
@@ -230,7 +238,7 @@ fn concurrencies(recipe: &Resolved, asks: Asks, findings: &mut Findings) -> Opti
         None if benchmark.req_rate.is_some() => {
             "a rate needs a limit on the requests at once".to_owned()
         }
-        None if benchmark.load.asks_for_timestamps() => {
+        None if asks_for_timestamps(benchmark) => {
             "a replay at the file's times needs a limit on the requests at once".to_owned()
         }
         None => {

@@ -103,10 +103,9 @@ fn try_lower(source: &Source<'_>, findings: &mut Findings) -> Option<Lowered> {
 
     let first = all.first()?;
     let settings = |read: &Read| {
-        (
-            read.cluster.clone(),
-            read.evals.as_ref().map(|asked| asked.settings.clone()),
-        )
+        let evals = read.evals.as_ref();
+        let evals = evals.map(|asked| (asked.asks, asked.settings.clone()));
+        (read.cluster.clone(), evals)
     };
     let (cluster, evals) = settings(first);
     if let Some(other) = all.iter().find(|other| settings(other) != settings(first)) {
@@ -122,7 +121,7 @@ fn try_lower(source: &Source<'_>, findings: &mut Findings) -> Option<Lowered> {
     }
     let mut lowered = Lowered {
         cluster,
-        evals,
+        evals: evals.map(|(_, own)| own),
         ..Lowered::default()
     };
     let mut by_labels: IndexMap<Labels, Vec<SearchEntry>> = IndexMap::new();

@@ -228,6 +228,60 @@ fn what_a_master_config_would_give_must_be_there() {
 }
 
 #[test]
+fn a_timed_trace_needs_a_limit_on_the_requests_at_once() {
+    refused(
+        "engine: sim\nbenchmark: {dataset_name: timed_trace, dataset_path: t.jsonl}",
+        "needs a limit on the requests at once",
+    );
+}
+
+#[test]
+fn a_variant_with_points_does_not_run_beside_one_that_is_only_an_eval() {
+    let text = format!(
+        "base:\n  engine: sim\n  evals: gsm8k\n  {LOAD}\
+         override_a: {{benchmark: {{type: gsm8k}}}}\noverride_b: {{}}"
+    );
+    refused(&text, "the variants differ in their evals");
+}
+
+#[test]
+fn kv_events_and_a_removed_field_tell_overrides_apart() {
+    let text = format!(
+        "base:\n  engine: sim\n  roles: {{agg: {{gpus: 1}}}}\n  {LOAD}\
+         override_a: {{roles: {{agg: {{kv_events: true}}}}}}\n\
+         override_b: {{benchmark: {{extra_body: {{ignore_eos: null}}}}}}"
+    );
+    let lowered = lowered(&text);
+    let entries = &lowered.configs[0].entries;
+    assert_eq!(entries[0].params["kv_events"], true);
+    assert_eq!(entries[1].params["ignore_eos"], "removed");
+}
+
+#[test]
+fn a_connector_or_a_length_that_nothing_reads_is_named() {
+    let text = "model: {path: 'hf:a/b'}\nengine: {type: vllm, connector: lmcache}\n\
+                benchmark: {dataset_path: p.jsonl, isl: 8, concurrencies: [1]}";
+    let unused = recipe(&lowered(text), 0).unused_keys(crate::ScenarioType::FixedSeqLen);
+    let keys = Vec::from_iter(unused.iter().map(|it| it.key.as_str()));
+    assert_eq!(keys, ["benchmark.isl", "engine.connector"]);
+}
+
+#[test]
+fn a_recipe_s_eval_keeps_the_thresholds_of_the_project_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    write("infersweep.yaml", "evals: {thresholds: strict.yaml}");
+    write("toy.yaml", &format!("engine: sim\n{LOAD}evals: gsm8k"));
+    let overrides = crate::Overrides {
+        recipe: Some("toy.yaml".to_owned()),
+        ..crate::Overrides::default()
+    };
+    let project = crate::Project::open(folder.path(), &overrides).unwrap();
+    let thresholds = project.settings().evals.thresholds.as_deref();
+    assert_eq!(thresholds, Some("strict.yaml"));
+}
+
+#[test]
 fn srtslurm_yaml_is_a_cluster_file() {
     let text = "default_partition: work\ngpus_per_node: 8\ndefault_time_limit: 90\noutput_dir: /x\n\
                 use_gpus_per_node_directive: false\ncontainers: {latest: /images/a.sqsh}";

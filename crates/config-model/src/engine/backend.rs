@@ -7,7 +7,7 @@ use super::start::Split;
 use crate::Role;
 use crate::recipe::{Args, FrontendType, Parallelism, Resolved, Setting, Speculation, is_one_of};
 
-/// Gives the sizes as they are written, the flags and the worker's GPUs a master config's meanings.
+/// Converts the sizes that the flags state into a master config's terms, given the worker's GPUs.
 type Sizing = for<'a> fn(&mut Parallelism<'a>, &'a Args, u32);
 
 /// The facts about one engine. Its module starts from `Backend::PLAIN` and sets what differs.
@@ -153,7 +153,7 @@ pub enum Forcing {
     Variable {
         /// The variable.
         name: &'static str,
-        /// What its value is less than the length.
+        /// What is subtracted from the length to give the variable's value.
         less: f64,
         /// Variables that go with it, and their values.
         with: &'static [(&'static str, &'static str)],
@@ -179,7 +179,7 @@ impl Forcing {
         }
     }
 
-    /// What its number is less than the length.
+    /// What is subtracted from the length to give the engine's number.
     pub fn less(self) -> f64 {
         match self {
             Self::Variable { less, .. } => less,

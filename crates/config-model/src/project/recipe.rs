@@ -28,7 +28,12 @@ impl Project {
         if let Some(own) = lowered.evals.take() {
             let mut commands = std::mem::take(&mut settings.evals.commands);
             commands.extend(own.commands.clone());
-            settings.evals = EvalSettings { commands, ..own };
+            let thresholds = own.thresholds.clone().or(settings.evals.thresholds.take());
+            settings.evals = EvalSettings {
+                commands,
+                thresholds,
+                ..own
+            };
         }
         // Half a recipe has no configs to go on with, so no setting lowers its errors.
         if !lowered.configs.is_empty() {

@@ -19,6 +19,14 @@ const ZIP: &str = "zip_override_";
 
 /// Splits `FILE:SELECTOR`. What follows the last colon is a selector only if it looks like one.
 pub fn split_selector(text: &str) -> (&str, Option<&str>) {
+    // The value of an axis may be a path or an image, with slashes and colons of its own.
+    for ending in [".yaml:", ".yml:"] {
+        if let Some((stem, selector)) = text.split_once(ending)
+            && selector.contains('=')
+        {
+            return (&text[..stem.len() + ending.len() - 1], Some(selector));
+        }
+    }
     let is_selector = |word: &str| {
         let is_file = word.ends_with(".yaml") || word.ends_with(".yml");
         !word.is_empty() && !is_file && !word.contains(['/', '\\'])

@@ -12,6 +12,9 @@ pub(super) const FOREIGN_BENCHMARK_KEYS: &str = "aiperf_args aiperf_package cate
     num_examples num_requests num_shots num_threads prefix_ratios repeat stream_output \
     temperature top_k top_p trace_file ttft_threshold_ms";
 
+/// Stands for an infinite `burstiness`, which JSON can't hold. The gaps then vary by a millionth.
+const EVEN_ARRIVALS: f64 = 1e12;
+
 /// Maps in which a null may mean something to the program that gets them.
 pub(super) const FREE_FORM: [&str; 4] = ["args", "extra_body", "options", "simulator"];
 
@@ -149,6 +152,9 @@ fn benchmark(block: &mut Map) {
     let rate = block.get("req_rate").and_then(Value::as_f64);
     if rate.is_some_and(|rate| rate == f64::INFINITY || rate == 0.0) {
         block.shift_remove("req_rate");
+    }
+    if block.get("burstiness").and_then(Value::as_f64) == Some(f64::INFINITY) {
+        block.insert("burstiness".into(), EVEN_ARRIVALS.into());
     }
 }
 

@@ -11,7 +11,7 @@ use crate::cluster::is_secret;
 /// siblings. The concurrency and the lengths are not among them, since a point has those anyway.
 pub type Params = BTreeMap<String, Value>;
 
-/// Settings that a record has a field for, or that have no bearing on a result.
+/// Settings that a record has a field for, or that can't change a result.
 const LEFT_OUT: [&[&str]; 8] = [
     &["name"],
     &["slurm"],
@@ -51,8 +51,16 @@ fn flatten(value: Value, route: &mut Route, settings: &mut BTreeMap<Route, Value
     if LEFT_OUT.iter().any(|keys| route == keys) || route.last().is_some_and(|key| is_secret(key)) {
         return;
     }
+    let is_kv_events = route.last().is_some_and(|key| key == "kv_events");
     match value {
+        Value::Null if route.iter().any(|key| key == "extra_body") => {
+            settings.insert(route.clone(), "removed".into());
+        }
         Value::Null => {}
+        // This is what `kv_events: true` is read as.
+        Value::Object(map) if map.is_empty() && is_kv_events => {
+            settings.insert(route.clone(), true.into());
+        }
         Value::Object(map) => {
             for (key, inner) in map {
                 route.push(key);

@@ -7,8 +7,8 @@ use super::frontend::{FrontendType, ServiceType};
 use super::load;
 use super::lower::FOREIGN_BENCHMARK_KEYS;
 use super::resolved::Resolved;
-use crate::ScenarioType;
 use crate::engine::{EngineType, backends};
+use crate::{Role, ScenarioType};
 
 /// srtctl's settings of an eval that are honoured.
 const EVAL_KEYS: [&str; 3] = ["max_tokens", "num_examples", "num_threads"];
@@ -167,6 +167,10 @@ impl Search<'_> {
         } else if benchmark.env.contains_key("NUM_PROMPTS") {
             self.key("benchmark.num_prompts_mult", "NUM_PROMPTS gives the number");
         }
+        if benchmark.dataset_path.is_some() {
+            let reason = "the prompts of `dataset_path` have their own lengths";
+            self.keys("benchmark", &["isl", "random_range_ratio"], reason);
+        }
         if load.num_warmups.is_some() {
             self.key(
                 "benchmark.num_warmup_mult",
@@ -214,6 +218,14 @@ impl Search<'_> {
             let reason = format!("the `{kind}` engine does not read it");
             for option in options.filter(|option| !kind.backend().options.contains(option)) {
                 self.key(&format!("{block}.{option}"), &reason);
+            }
+            let connector = recipe.engine_of(role).connector.as_deref();
+            if (kind, role) == (EngineType::Vllm, Role::Agg)
+                && recipe.frontend.kind != FrontendType::Dynamo
+                && connector.is_some_and(|name| name != "none")
+            {
+                let reason = "without Dynamo, an aggregated worker needs `kv-transfer-config`";
+                self.key(&format!("{block}.connector"), reason);
             }
             let dropped = kind.backend().set_by_launcher.iter();
             for flag in dropped.filter_map(|name| spec.args.find(&[name])) {

@@ -108,7 +108,7 @@ pub(crate) fn deploy(
         },
         external: None,
         simulated,
-        made_up_timings: Some(simulated || recipe.engine.kind.backend().made_up_timings),
+        made_up_timings: Some(simulated || recipe.generating_engine().backend().made_up_timings),
         served_model_name: served_name.clone(),
         model: model.filter(|_| !simulated),
     })

@@ -125,10 +125,7 @@ pub(super) fn frontend(
     if blueprint.recipe.frontend.kind == FrontendType::Sim {
         line.engine_args(&blueprint.recipe.frontend.args);
     }
-    let prefill = blueprint
-        .recipe
-        .role(Role::Prefill)
-        .map_or(0, |spec| spec.workers);
+    let prefill = blueprint.recipe.workers(Role::Prefill);
     let decode = workers - prefill;
     let probe = match blueprint.start.under_dynamo() {
         true => Probe::Dynamo { prefill, decode },

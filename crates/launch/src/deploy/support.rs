@@ -6,7 +6,7 @@ use infersweep_config_model::recipe::{EngineType, Profiler, Resolved};
 use infersweep_source::Findings;
 
 pub(super) fn check(recipe: &Resolved) -> Result<(), Findings> {
-    let engine = recipe.engine_of(recipe.generating_role()).kind;
+    let engine = recipe.generating_engine();
     check_frontend(recipe, engine)?;
     check_prefill(recipe, engine)?;
     if recipe.profiling.kind == Profiler::Torch && engine.backend().mpi {

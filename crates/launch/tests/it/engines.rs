@@ -105,6 +105,12 @@ roles: {prefill: {nodes: 1, args: {bootstrap-ports: false}}, decode: {nodes: 1}}
 }
 
 #[test]
+fn the_mocker_s_timings_are_made_up_as_a_role_s_engine_too() {
+    let deployment = deployed("{schema: 2, engine: sglang, roles: {agg: {engine: mocker}}}");
+    assert!(deployment.has_made_up_timings());
+}
+
+#[test]
 fn trtllm_serve_routes_to_workers_that_are_ready() {
     let deployment = deployed(
         "schema: 2

@@ -160,6 +160,21 @@ fn the_benchmark_block_gives_the_load() {
         "does not measure",
     );
     has(load("{random_range_ratio: 8}").unwrap_err(), "from 0 to 1");
+    has(load("{num_prompts: 0}").unwrap_err(), "no request");
+
+    let Ok(Load::FixedLength(even)) = load("{req_rate: 4, burstiness: .inf}") else {
+        panic!("not fixed-length");
+    };
+    assert_eq!(even.spec.burstiness, Some(1e12));
+    let Ok(Load::FixedLength(timed)) = load("{dataset_name: timed_trace, dataset_path: t.jsonl}")
+    else {
+        panic!("not fixed-length");
+    };
+    assert_eq!((timed.num_warmup_mult, timed.stated_multiple()), (0, None));
+    let Ok(Load::FixedLength(short)) = load("{duration: 60, num_prompts_mult: 10}") else {
+        panic!("not fixed-length");
+    };
+    assert_eq!(short.stated_multiple(), Some(10));
 }
 
 #[test]
@@ -290,6 +305,35 @@ fn num_nodes_is_never_exceeded() {
     demo.write("infersweep.yaml", "configs: [master.yaml]\n");
     std::fs::remove_file(demo.folder.path().join("runners.yaml")).unwrap();
     assert_eq!(demo.plan(&simulated()).launch.deployment().nodes, 1);
+}
+
+#[test]
+fn a_node_without_gpus_is_refused() {
+    let demo = Demo::new(
+        &single_node("{tp: 1, conc-list: [4], srt-recipe: r.yaml}"),
+        "{schema: 2, resources: {gpus_per_node: 0}}",
+    );
+    has(demo.refusal(&simulated()), "a node must have from 1 to");
+}
+
+#[test]
+fn the_dp_size_of_attention_picks_the_variant_and_reaches_the_client() {
+    let demo = Demo::new(
+        &single_node("{tp: 4, dp-attn: true, attn-dp-size: 2, conc-list: [4], srt-recipe: r.yaml}"),
+        "
+base:
+  schema: 2
+  roles: {agg: {args: {tp-size: 4, enable-dp-attention: true}}}
+  benchmark: {type: custom, command: measure}
+zip_override_dp:
+  roles: {agg: {args: {dp-size: [4, 2]}}}",
+    );
+    let plan = demo.plan(&Options::default());
+    has(line(plan.launch.deployment(), "agg-0"), "--dp-size 2");
+    let Load::Custom(client) = plan.load else {
+        panic!("not custom");
+    };
+    has(&client.default_env["ATTN_DP_SIZE"], "2");
 }
 
 #[test]

@@ -57,6 +57,7 @@ fn selectors_name_variants() {
         "did you mean `override_small`",
     );
     assert_eq!(split_selector("a:b/c.yaml"), ("a:b/c.yaml", None));
+    assert_eq!(split_selector("c.yml:m=a/b:1"), ("c.yml", Some("m=a/b:1")));
     assert_eq!(split_selector("c.yaml:base"), ("c.yaml", Some("base")));
 }
 

@@ -18,9 +18,7 @@ impl Amount {
         let turns = f64::from(spec.turns.unwrap_or(1));
         let for_each_slot = |count: u32| f64::from(count) * f64::from(conc);
         let in_all = spec.num_prompts.or(load.num_prompts.map(u64::from));
-        // The usual multiple gives way to a duration.
-        let has_multiple = spec.duration.is_none()
-            || load.num_prompts_mult != FixedLength::default().num_prompts_mult;
+        let has_multiple = spec.duration.is_none() || load.stated_multiple().is_some();
         let measured = in_all
             .map(|count| count as f64)
             .or(has_multiple.then(|| for_each_slot(load.num_prompts_mult)));

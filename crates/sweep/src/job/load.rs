@@ -36,9 +36,7 @@ pub(super) fn definition(job: &JobSpec, load: &FixedLength) -> Result<LoadSpec, 
         spec.random_range_ratio = Some(load.random_range_ratio);
     }
     spec.num_prompts = spec.num_prompts.or(load.num_prompts.map(u64::from));
-    // The usual multiple gives way to a duration, and to the rows of a timed file.
-    let is_own = load.num_prompts_mult != FixedLength::default().num_prompts_mult;
-    spec.num_prompts_mult = is_own.then_some(load.num_prompts_mult.into());
+    spec.num_prompts_mult = load.stated_multiple().map(u64::from);
     spec.num_warmup_mult = Some(load.num_warmup_mult.into());
     if job.quick {
         let has_template = load.template != Template::None && !job.talks_to_simulator();

@@ -11,7 +11,7 @@ use infersweep_launch::supervise::Site;
 use infersweep_launch::{Agentic, Deployment, FixedLength};
 use infersweep_loadgen::trace::Source;
 use infersweep_matrix::Job;
-use infersweep_results::{Deployed, Layout, Marks, PlannedEval, PlannedJob, Setup, Used};
+use infersweep_results::{Deployed, Layout, Marks, PlannedEval, PlannedJob, Setup, Used, Workload};
 use serde::{Deserialize, Serialize};
 
 use super::{Expected, InputDigests, JobDir, digest};
@@ -161,6 +161,19 @@ pub(crate) enum EvalData {
     MadeUp,
 }
 
+/// A file's prompts have their own lengths, so they must not pass for those that a config names.
+fn label_prompt_file(setup: &mut Setup, file: &Path, output_len: Option<u32>) {
+    setup.workload = Workload::Fixed {
+        isl: 0,
+        osl: output_len.unwrap_or(0),
+    };
+    let is_an_axis = (setup.params.values()).any(|value| value.as_str() == file.to_str());
+    if let Some(name) = file.file_name().filter(|_| !is_an_axis) {
+        let dataset = setup.params.entry("dataset".into());
+        dataset.or_insert(name.to_string_lossy().into());
+    }
+}
+
 impl JobSpec {
     pub fn read(dir: &JobDir) -> Result<Self, StoreError> {
         let mut spec: Self = store::read_versioned(&dir.spec())?;
@@ -288,6 +301,11 @@ impl JobSpec {
         if let (Some(_), Layout::Single(pool)) = (&self.deployment.external, &mut setup.layout) {
             // None, unless the recipe says what stands behind the URL.
             pool.gpus = self.deployment.total_gpus();
+        }
+        if let Work::FixedLength(load) = &self.work
+            && let Some(file) = &load.spec.dataset_path
+        {
+            label_prompt_file(&mut setup, file, load.spec.output_len);
         }
         // A rehearsal is marked as one, and keeps all the labels of what it stands in for.
         if !self.is_simulated() {
