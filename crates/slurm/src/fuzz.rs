@@ -11,9 +11,9 @@ const JOBS: [&str; 3] = [
     "42|CANCELLED by 1000|0:15|None assigned|None|sec|ond",
     "43|RUNNING|0:0|n1|ReqNodeNotAvail, UnavailableNodes:n[4,6]|third",
 ];
-const PARTITIONS: &str = "batch*|up|2-00:00:00|1-16|n1|gpu:h100:8(S:0-1),gpu:4\n\
-                          batch*|up|2-00:00:00|1-16|n2|(null)\n\
-                          debug|down|infinite|1-infinite||gpu:2\n";
+const PARTITIONS: &str = "batch*|up|2-00:00:00|1-16|n1|idle|gpu:h100:8(S:0-1),gpu:4\n\
+                          batch*|up|2-00:00:00|1-16|n2|mixed|(null)\n\
+                          debug|down|infinite|1-infinite||n/a|gpu:2\n";
 
 /// `text` with up to four stretches cut out or replaced.
 fn damaged(text: &'static str) -> impl Strategy<Value = String> {
@@ -27,6 +27,12 @@ fn damaged(text: &'static str) -> impl Strategy<Value = String> {
         }
         text.into_iter().collect()
     })
+}
+
+#[test]
+fn the_samples_are_read_before_they_are_damaged() {
+    assert!(JOBS.iter().all(|line| JobStatus::parse(line).is_some()));
+    assert!(partition::parse(PARTITIONS).is_ok());
 }
 
 proptest! {
