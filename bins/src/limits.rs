@@ -6,8 +6,9 @@ use std::ffi::OsString;
 /// it would otherwise take a following input for one more.
 pub fn attached(words: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
     let is_limit = |word: &OsString| {
-        word.to_str()
-            .is_some_and(|it| it.contains('=') && !it.starts_with('-'))
+        let metric = word.to_str().and_then(|it| Some(it.split_once('=')?.0));
+        // `recipe.yaml:tp=2` and `runs/tp=2` are inputs.
+        metric.is_some_and(|it| !it.starts_with('-') && !it.contains([':', '/']))
     };
     let (mut words, mut attached) = (words.into_iter().peekable(), Vec::new());
     while let Some(word) = words.next_if(|it| it != "--") {

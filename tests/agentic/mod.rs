@@ -316,6 +316,18 @@ fn traces_must_fit_the_servers_context() {
 }
 
 #[test]
+fn printing_the_layouts_asks_no_server() {
+    let dir = TempDir::new().unwrap();
+    write(dir.path(), "t.jsonl", trace("x", 1.0).to_string());
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = format!("--port={}", server.local_addr().unwrap().port());
+    let args = ["bench", "--print-layouts", "--traces", "t.jsonl", &port];
+    run(dir.path(), &args).exits(0);
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err());
+}
+
+#[test]
 fn traces_are_read_as_people_save_them() {
     let dir = TempDir::new().unwrap();
     let layouts = |source: &str| {

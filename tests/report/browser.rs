@@ -374,6 +374,8 @@ fn a_typed_slo_gets_the_answer_of_the_command() {
             );
         }
     }
+    page.type_into("slo", "median_tpot=40");
+    assert!(page.shown("#mistake")[0].contains("needs a unit"));
     page.type_into("slo", "p99_tfft=2s");
     assert!(
         page.shown("#mistake")[0].contains("no “p99_tfft”") && page.shown("#answer").is_empty()

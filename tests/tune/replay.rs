@@ -62,6 +62,8 @@ fn inputs_may_follow_the_limits() {
     line("report", &["records.json"])
         .exits(0)
         .says("median_intvty ≥ 70 and median_ttft ≤ 1 s");
+    write(dir.path(), "old/tp=1.json", json!(grid(&[1])).to_string());
+    line("report", &["old/tp=1.json"]).exits(0);
     line("tune", &["toy.yaml", "--dry-run"]).exits(0);
     run(dir.path(), &["tune", "--slo", "toy.yaml"])
         .exits(2)

@@ -57,9 +57,8 @@ impl ProjectArgs {
         overrides
     }
 
-    /// Opens the project, with these flags added to a command's own `overrides`.
-    pub fn open_with(&self, mut overrides: Overrides) -> anyhow::Result<Project> {
-        overrides.allow.clone_from(&self.allow);
+    /// Opens the project with `overrides`, which start from [`overrides`](Self::overrides).
+    pub fn open_with(&self, overrides: Overrides) -> anyhow::Result<Project> {
         let project = Project::load(self.tree(), &overrides)?;
         self.warn_of_unknown_rules(&project);
         Ok(project)

@@ -83,7 +83,7 @@ impl ServerFlags {
         }
     }
 
-    /// The server drops a `/v1` at the end of its URL, which an endpoint may count on.
+    /// The path of `--endpoint`. [`Server`] drops a `/v1` at the end of its URL, so that is put back.
     pub(super) fn path(&self) -> Option<String> {
         let endpoint = self.endpoint.as_deref()?.trim_start_matches('/');
         let base = self.base_url.as_deref().unwrap_or_default();

@@ -102,7 +102,7 @@ pub fn resume(args: ResumeArgs) -> Outcome {
         );
     }
     let mut run = Run::open(&args.run_dir)?;
-    // Already here, since its jobs may be in the queue while the run is planned again.
+    // Ctrl-C is handled from here on, since jobs may be queued while the run is planned again.
     let stop = interrupt::stop_flag_of_run(&args.run_dir)?;
     if !args.frozen && run.was_planned_from_request() {
         let planned = plan_again(&mut run, &args, &driving);

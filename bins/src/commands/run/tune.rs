@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use infersweep_config_model::cluster::Span;
 use infersweep_results::{Point, Record, Report};
-use infersweep_sweep::{Driving, Evals, Tuned, Tuner, Tuning, replay};
+use infersweep_sweep::{Driving, Tuned, Tuner, Tuning, replay};
 use serde::Deserialize;
 
 use super::display::showing_progress;
@@ -71,7 +71,7 @@ pub fn run(args: Args) -> Outcome {
     }
 
     let (mut request, driving) = (run.request()?, run.driving.resolve()?);
-    (request.evals, request.from) = (Evals::Skipped, Vec::new());
+    request.from.clear();
     let project = request.open_project()?;
     run.project.warn_of_unknown_rules(&project);
     let Some(plan) = super::plan(&run.driving.planner(&project, &request))? else {

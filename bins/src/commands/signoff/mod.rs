@@ -43,7 +43,7 @@ pub struct Args {
     /// Post the verdict on the pull request, or update the one posted before
     #[arg(long)]
     post: bool,
-    /// Exit 0 if a maintainer's /use names a sweep that stands for the head, whatever else fails
+    /// Exit 0 if a maintainer's /use names a sweep that stands for the head, or none is due, whatever else fails
     #[arg(long, conflicts_with = "post")]
     reusable: bool,
     /// How to print the verdict

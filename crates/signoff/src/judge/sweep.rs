@@ -37,11 +37,11 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
     };
     let (id, commit) = (run.id, run.commit.short());
 
-    let changes_since_sweep = changes_since_sweep(case, plan, run)?;
-    if !changes_since_sweep.is_empty() {
+    let changes = changes_since_sweep(case, plan, run)?;
+    if !changes.is_empty() {
         let reason =
             format!("the head's jobs or recipes are not those that run {id} swept at `{commit}`");
-        return Ok(Fail.because(reason).with(changes_since_sweep));
+        return Ok(Fail.because(reason).with(changes));
     }
     let mut faults = jobs_not_green(plan, run);
     let (missing, mut questions) = points(&plan.benchmarks, &results.points);
@@ -136,7 +136,7 @@ fn changes_since_sweep(case: &Case, plan: &Plan, run: &Run) -> Result<Vec<String
     let planned: BTreeSet<_> = jobs
         .map(|job| (&job.config, job.workload.scenario_type()))
         .collect();
-    let mut changes_since_sweep = Vec::new();
+    let mut changes = Vec::new();
     for config in affected(&swept, &case.head)? {
         if config
             .scenarios
@@ -144,12 +144,12 @@ fn changes_since_sweep(case: &Case, plan: &Plan, run: &Run) -> Result<Vec<String
             .any(|&kind| planned.contains(&(&config.key, kind)))
         {
             let differences = config.differences.iter();
-            changes_since_sweep.extend(
+            changes.extend(
                 differences.map(|what| format!("`{}` since the sweep: {what}", config.key)),
             );
         }
     }
-    Ok(changes_since_sweep)
+    Ok(changes)
 }
 
 fn jobs_not_green(plan: &Plan, run: &Run) -> Vec<String> {
@@ -188,7 +188,7 @@ fn points(jobs: &[Job], measured: &[Point]) -> (Vec<String>, Vec<String>) {
     let mut seen = BTreeSet::new();
     for job in jobs {
         let expected = Expected::of(job);
-        // A sweep of before fingerprints covered recipes has the row's, and an older one none.
+        // An older sweep's fingerprint covers the row and not the recipe, and the oldest have none.
         let (of_row, of_recipe) = (job.fingerprint(), job.recipe_fingerprint());
         let has_other_fingerprint = |point: &Point| {
             ![of_row.as_str(), &of_recipe, ""].contains(&&*point.setup.recipe_fingerprint)
