@@ -38,7 +38,7 @@ impl Stream {
         let socket = std::net::TcpStream::connect(address)?;
         socket.set_nodelay(true)?;
         socket.set_nonblocking(true)?;
-        stamps::stamp_arrivals(&socket)?;
+        stamps::stamp_arrivals(&socket);
         Ok(Self {
             socket: TcpStream::from_std(socket),
             last: SystemTime::now(),
