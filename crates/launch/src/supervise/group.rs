@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, setpgid, waitid};
 
 use super::secrets::Secrets;
 use super::{Command, Error, Tail};
@@ -79,6 +79,8 @@ impl Group {
             .process_group(0)
             .spawn()
             .map_err(|cause| failed("/bin/sh", cause))?;
+        // Under qemu, `spawn` returns before the guard has made its group. Elsewhere this is refused.
+        let _ = setpgid(Some(Pid::from_child(&guard)), None);
         launcher.stdin(Stdio::null()).stdout(output).stderr(errors);
         match launcher.process_group(guard.id().cast_signed()).spawn() {
             Ok(main) => Ok(Self {
