@@ -237,7 +237,7 @@ fn commands_of_vllm_and_sglang_run_as_they_are_pasted() {
 fn several_rates_get_a_file_each_and_the_search_ends_at_its_limit() {
     let (dir, sim) = (TempDir::new().unwrap(), sim(""));
     let flags = format!("{BASE} {RANDOM} --request-rate 50,100 --result-filename r.json");
-    bench(dir.path(), &sim.url, &flags).exits(0).says("req/s");
+    bench(dir.path(), &sim.url, &flags).exits(0).says("asked/s");
     assert!(
         dir.path().join("r_rate50.json").exists() && dir.path().join("r_rate100.json").exists()
     );

@@ -119,6 +119,7 @@ pub fn measure(
     samples
         .notes
         .extend(workload.requests.notes(samples.places()));
+    samples.repeats_prompts = workload.requests.repeats_prompts(samples.places());
     corpus.finish(&mut samples);
     Ok(samples)
 }

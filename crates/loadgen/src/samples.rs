@@ -203,6 +203,9 @@ pub struct Samples {
     /// Whether the requests are the rows of a trace that gives both their lengths.
     #[serde(default)]
     pub(crate) of_length_trace: bool,
+    /// Whether some rows of the prompt file had been sent before.
+    #[serde(default)]
+    pub(crate) repeats_prompts: bool,
     pub(crate) timeline: Timeline,
     pub(crate) effort: Effort,
     /// What the engines' metrics showed.
@@ -261,6 +264,7 @@ impl Samples {
         move_all(part.requests, &mut self.requests);
         self.text_checks.append(&mut part.text_checks);
         self.of_length_trace |= part.of_length_trace;
+        self.repeats_prompts |= part.repeats_prompts;
         self.template_tokens = part.template_tokens;
         self.warmups.append(&mut part.warmups);
         self.abandoned += part.abandoned;

@@ -40,7 +40,7 @@ pub enum Doubt {
     OtherLoad,
     /// The throughput is far below that of a lower load.
     Collapse,
-    /// The limit on concurrency held requests back, so they did not arrive at the stated rate.
+    /// Requests came faster than they were served, and queued at the client or at the server.
     BehindRate,
 }
 
@@ -130,7 +130,7 @@ impl Doubt {
                 "Replies ended long after their last token, so the time per token reads higher than the gaps between tokens; the likely cause is a gateway that holds back the last event."
             }
             Self::CacheHits => {
-                "Prompts came from the server's prefix cache, so prefill looks too fast; the likely cause is an earlier run with the same seed."
+                "Prompts came from the server's prefix cache, so prefill looks too fast; the likely cause is an earlier run with the same seed, or a file with fewer prompts than were sent."
             }
             Self::OtherLoad => {
                 "The server generated more tokens than this client received, so it looks slower than it is; the likely cause is another client."
@@ -139,7 +139,7 @@ impl Doubt {
                 "Throughput is far below that of a lower load; the likely cause is a stall, or a full KV cache that makes the engine preempt."
             }
             Self::BehindRate => {
-                "Requests waited for a free slot, so the stated rate was not served and the latencies leave out that wait; lower the rate, leave it out, or raise the concurrency."
+                "Requests came faster than they were served, so the latencies are not those of the stated rate; lower the rate, or raise the concurrency if that held them back."
             }
         }
     }

@@ -131,7 +131,7 @@ impl<'a> Results<'a> {
     /// Prints the table of all points if there were several, and writes the report of `--out`.
     pub(super) fn summarise(&self) -> Result<()> {
         if (self.varies_concurrency || self.varies_rate) && !self.flags.json {
-            let rate = if self.varies_rate { "     req/s" } else { "" };
+            let rate = if self.varies_rate { "   asked/s" } else { "" };
             let figures = "   output tok/s   median TTFT ms   median TPOT ms    good";
             terminal::print(format!("\nconcurrency{rate}{figures}\n{}", self.rows))?;
         }

@@ -80,9 +80,6 @@ impl Dataset {
 fn seconds_read_as_millis(seconds: &[f64]) -> Option<String> {
     let (first, gaps) = (*seconds.first()?, (seconds.len() - 1) as f64);
     let span = seconds.last()? - first;
-    if UNIX_TIME.contains(&(first * 1e3)) {
-        return Some("the file's timestamps look like Unix seconds, and were read as milliseconds; --timed-trace-sec-multiplier 1 corrects that".to_owned());
-    }
     (first < UNIX_TIME.start && span > 0.0 && gaps / span > LIKELY_RATE).then(|| {
         format!(
             "the file's timestamps were read as milliseconds, which gives {:.0} requests a second; if they are seconds, use --timed-trace-sec-multiplier 1",
@@ -188,9 +185,10 @@ impl Collected {
         // Unix time shows its unit by its size.
         let too_large_by = [1e3, 1e6, 1e9]
             .into_iter()
+            .chain(self.assumes_millis.then_some(1e-3))
             .find(|&factor: &f64| UNIX_TIME.contains(&(first / factor)));
         if self.assumes_millis {
-            notes.extend(seconds_read_as_millis(&seconds));
+            notes.extend(seconds_read_as_millis(&seconds).filter(|_| too_large_by.is_none()));
         } else if let Some(factor) = too_large_by.filter(|_| file.timestamp_unit.is_some()) {
             notes.push(format!("the file's timestamps look like Unix time in a smaller unit, so the replay is {factor} times too slow; --timed-trace-sec-multiplier sets the unit"));
         }

@@ -82,6 +82,14 @@ impl FromFile {
         Some(prompt)
     }
 
+    /// A trace of lengths makes new prompts on each pass.
+    pub(super) fn repeats_prompts(&self, measured: u64) -> bool {
+        let Source::Text(picked) = &self.source else {
+            return false;
+        };
+        self.is_replayed || self.sent_before.saturating_add(measured) > picked.len() as u64
+    }
+
     pub(super) fn notes(&self, measured: u64) -> Vec<String> {
         let mut notes = self.notes.clone();
         if let Source::Text(picked) = &self.source {
@@ -97,7 +105,7 @@ impl FromFile {
                     "an earlier point sent the same prompts, so they may have hit a prefix cache"
                         .to_owned(),
                 );
-            } else if self.sent_before.saturating_add(measured) > rows {
+            } else if self.repeats_prompts(measured) {
                 notes.push(format!("the file has only {rows} prompts, so some were sent again and may have hit a prefix cache"));
             }
         }

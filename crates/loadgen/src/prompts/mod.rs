@@ -133,6 +133,11 @@ impl Requests {
         Some((request, prompt.delay.unwrap_or(self.think_time)))
     }
 
+    /// Whether a run that got through this many measured places sent a file's prompt a second time.
+    pub(crate) fn repeats_prompts(&self, measured: u64) -> bool {
+        matches!(&self.source, Source::File(file) if file.repeats_prompts(measured))
+    }
+
     /// What a reader should know of a run that got through this many measured places.
     pub(crate) fn notes(&self, measured: u64) -> Vec<String> {
         match &self.source {

@@ -13,4 +13,6 @@ pub struct Expected {
     pub stated_lengths: bool,
     /// Whether all requests are about as long, and so should take about as long.
     pub alike: bool,
+    /// Whether requests come at one rate throughout, which the server should keep up with.
+    pub has_one_rate: bool,
 }

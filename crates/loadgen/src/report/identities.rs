@@ -33,6 +33,8 @@ const CONFIRMED_TOLERANCE: f64 = 1.1;
 const CACHED_SHARE: f64 = 0.1;
 /// The share by which the server's count of generated tokens may exceed the client's.
 const OTHERS_SHARE: f64 = 0.1;
+/// The share of the time that passes by which the wait of requests at a steady rate may grow.
+const QUEUE_GROWTH: f64 = 0.1;
 /// The first tokens of random prompts can agree by chance.
 const CHANCE_TOKENS: u32 = 4;
 
@@ -56,7 +58,7 @@ pub(super) fn broken(
         // A stall explains why some requests were slow.
         stall.or_else(|| littles_law_on_medians(samples, expected, client)),
         littles_law_on_means(samples, concurrency, client),
-        schedule_is_kept(samples, client),
+        schedule_is_kept(samples, client).or_else(|| queue_does_not_grow(samples, expected)),
         most_replies(
             samples,
             client,
@@ -224,6 +226,33 @@ fn schedule_is_kept(samples: &Samples, client: &Client) -> Option<Broken> {
     })
 }
 
+/// At a rate that the server can serve, late requests wait no longer than early ones. At any other,
+/// the latencies only tell how long the run lasted.
+fn queue_does_not_grow(samples: &Samples, expected: Expected) -> Option<Broken> {
+    let answered: Vec<_> = samples.successes().collect();
+    // The median of fewer than five requests is chance.
+    let quarter = Some(answered.len() / 4).filter(|count| expected.has_one_rate && *count >= 5)?;
+    let medians = |time: fn(&Sample) -> Option<Duration>| {
+        [0, 1, 2, 3].map(|part| {
+            let times = answered[part * quarter..][..quarter].iter();
+            let seconds = times.filter_map(|it| Some(time(it)?.as_secs_f64()));
+            Summary::of(seconds.collect(), &[]).median
+        })
+    };
+    let (waits, sent) = (medians(Sample::ttft), medians(|it| Some(it.sent)));
+    // The first quarter meets an empty server.
+    let grew =
+        |from: usize| waits[from + 1] - waits[from] > QUEUE_GROWTH * (sent[from + 1] - sent[from]);
+    let is_growing = grew(1) && grew(2) && waits[3] - waits[1] > LEAST_LOSS.as_secs_f64();
+    is_growing.then(|| Broken {
+        doubt: Doubt::BehindRate,
+        evidence: format!(
+            "the median TTFT grew from {:.1} s in the second quarter of the requests to {:.1} s in the last",
+            waits[1], waits[3]
+        ),
+    })
+}
+
 /// Whether most replies waited for longer than the machine explains.
 fn most_replies(
     samples: &Samples,
@@ -269,7 +298,8 @@ fn text_matches_usage(samples: &Samples) -> Option<Broken> {
     })
 }
 
-/// Prompts that share no more than their chat template find no more in a cache.
+/// Prompts that share no more than their chat template find no more in a cache. A file's prompts may
+/// share more, but not once they are sent a second time.
 fn nothing_is_cached(samples: &Samples, expected: Expected) -> Option<Broken> {
     let shared = samples.template_tokens + samples.prompt_allowance + CHANCE_TOKENS;
     let (mut cached, mut all) = (0.0, 0.0);
@@ -283,7 +313,8 @@ fn nothing_is_cached(samples: &Samples, expected: Expected) -> Option<Broken> {
         let by_right = f64::from(shared) * samples.requests.len() as f64;
         cached = f64::max(cached, hits - by_right);
     }
-    (!expected.shared_prefixes && cached > CACHED_SHARE * all).then(|| Broken {
+    let is_surprise = !expected.shared_prefixes || samples.repeats_prompts;
+    (is_surprise && cached > CACHED_SHARE * all).then(|| Broken {
         doubt: Doubt::CacheHits,
         evidence: format!("{cached} of {all} prompt tokens were cached, beside the chat template"),
     })

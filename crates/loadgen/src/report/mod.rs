@@ -144,6 +144,7 @@ impl<'a> Report<'a> {
             ignore_eos: plan.ignore_eos,
             stated_lengths: plan.random().is_some() || samples.of_length_trace,
             alike: random.is_some_and(|random| random.range_ratio >= 0.5),
+            has_one_rate: plan.arrivals.rate().is_some() && plan.turns == 1,
         };
         let output_tokens = good
             .clone()

@@ -103,6 +103,37 @@ fn cached_prompts_and_short_replies_are_doubted() {
 }
 
 #[test]
+fn cached_prompts_of_a_file_are_doubted_once_its_rows_are_sent_again() {
+    let mock = Mock::new(|exchange| {
+        exchange.event(json!({"usage": {"prompt_tokens_details": {"cached_tokens": 30}}}));
+        exchange.text(" a a");
+        exchange.usage(32, 2);
+    });
+    for (requests, is_doubted) in [(2, false), (4, true)] {
+        let result = mock.file("p.txt", "a\nb\n", json!({"num_prompts": requests}), Some(1));
+        assert_eq!(doubts(&result.unwrap()).contains(&"cache-hits"), is_doubted);
+    }
+}
+
+#[test]
+fn a_rate_at_which_the_servers_queue_grows_is_doubted() {
+    for is_one_at_a_time in [true, false] {
+        let turn = std::sync::Mutex::new(());
+        let mock = Mock::new(move |exchange| {
+            let _turn = is_one_at_a_time.then(|| turn.lock().unwrap());
+            pause(200);
+            exchange.answer();
+        });
+        let mut plan = plan(20, 20);
+        plan.arrivals = Arrivals::Constant { rate: 40.0 };
+        assert_eq!(
+            doubts(&mock.result(&plan)).contains(&"behind-rate"),
+            is_one_at_a_time
+        );
+    }
+}
+
+#[test]
 fn usage_has_less_room_where_events_and_text_agree() {
     let is_doubted = |events: usize, text: &'static str, usage: u64| {
         let mock = Mock::new(move |exchange| {

@@ -88,13 +88,8 @@ fn what_would_become_another_workload_is_named() {
         ("p.jsonl", r#"{"ask": "a"}"#, "`ask` is not a known column"),
         (
             "p.jsonl",
-            r#"{"prompt": "a", "timestamp": 1700000000}"#,
-            "Unix seconds",
-        ),
-        (
-            "p.jsonl",
-            r#"{"prompt": "a", "timestamp": 1700000000} {"prompt": "b", "relative_timestamp": 1700000.1}"#,
-            "Unix seconds",
+            r#"{"prompt": "a", "timestamp": 0} {"prompt": "b", "relative_timestamp": 0.001}"#,
+            "if they are seconds",
         ),
         (
             "p.jsonl",

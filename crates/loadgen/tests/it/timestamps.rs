@@ -86,6 +86,10 @@ fn unix_time_shows_its_unit_and_seconds_in_json_are_named() {
         let result = mock.file("t.csv", &trace, json!({}), None).unwrap();
         assert_eq!(scheduled_millis(&result), [0.0, 20.0]);
     }
+    let seconds =
+        r#"{"prompt": "a", "timestamp": 1700000000} {"prompt": "b", "timestamp": 1700000000.25}"#;
+    let result = mock.file("t.jsonl", seconds, json!({}), None).unwrap();
+    assert_eq!(scheduled_millis(&result), [0.0, 250.0]);
     for (last, is_named) in [(0.75, true), (2.0, true), (50.0, false)] {
         let row = |at: f64| json!({"prompt": "a", "timestamp": at});
         let trace = format!("{}\n{}", row(0.0), row(last));
