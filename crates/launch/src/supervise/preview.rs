@@ -2,7 +2,7 @@
 
 use std::process;
 
-use infersweep_config_model::cluster::{Runtime, Scheduler, is_secret, url_password};
+use infersweep_config_model::cluster::{Bind, Runtime, Scheduler, is_secret, url_password};
 use infersweep_source::shell_quote;
 
 use super::binding::{Binder, Purpose};
@@ -10,13 +10,16 @@ use super::{Address, Command, Error, LocalSpawner, Site, Spawner};
 use crate::deployment::{ANY_ADDRESS, Deployment, Node};
 
 /// The nodes of an allocation that does not exist yet.
-struct Unallocated;
+struct Unallocated(Bind);
 
 impl Spawner for Unallocated {
     fn address(&self, node: Node) -> Option<Address> {
         Some(Address {
             host: node.to_string(),
-            bind: ANY_ADDRESS.to_owned(),
+            bind: match self.0 == Bind::Node {
+                true => node.to_string(),
+                false => ANY_ADDRESS.to_owned(),
+            },
         })
     }
 
@@ -40,7 +43,7 @@ pub fn preview(deployment: &Deployment, site: Site) -> Result<Vec<String>, Error
     let spawner: Box<dyn Spawner> = if is_local {
         Box::new(LocalSpawner)
     } else {
-        Box::new(Unallocated)
+        Box::new(Unallocated(site.cluster.bind))
     };
     let binder = Binder::new(deployment, spawner, site, Purpose::Show)?;
     let processes = deployment.processes.iter();
