@@ -33,8 +33,10 @@ impl FromStr for Limit {
         let Self { metric, value } = limit;
         let is_per_token = [list::TPOT.name, list::ITL.name].contains(&metric.quantity.name);
         let has_unit = text.trim_end().ends_with(['s', 'S']);
-        // Other tools take these in milliseconds, and every point would meet so many seconds.
-        if is_per_token && !has_unit && value >= 1.0 {
+        // Other tools take times in milliseconds, and every point would meet so many seconds.
+        let is_too_long = (is_per_token && value >= 1.0)
+            || (metric.has_quantity_of(Metric::TTFT) && value >= 100.0);
+        if is_too_long && !has_unit {
             return Err(Error::Unusable(format!(
                 "the limit on {metric} needs a unit: write {metric}={value}ms, or {value}s for seconds"
             )));

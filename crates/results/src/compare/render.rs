@@ -46,8 +46,12 @@ impl Comparison {
             } else {
                 "Its frontier".into()
             };
+            let caveat = match curve.same_points || curve.points.is_empty() {
+                true => "",
+                false => ", with the points that only one side has",
+            };
             put(
-                &format!("{heading}, at equal interactivity"),
+                &format!("{heading}, at equal interactivity{caveat}"),
                 &frontier_table(curve),
             );
         }

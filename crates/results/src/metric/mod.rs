@@ -194,7 +194,15 @@ impl FromStr for Metric {
         let field = field.trim().to_lowercase().replace('-', "_");
         Self::named(&field).ok_or_else(|| {
             let known: Vec<_> = Self::with_tails().map(|it| it.to_string()).collect();
-            let advice = did_you_mean(&field, known.iter().map(String::as_str));
+            let of_it = known
+                .iter()
+                .filter(|it| it.split_once('_').is_some_and(|(_, rest)| rest == field));
+            let advice = match Vec::from_iter(of_it.map(String::as_str)) {
+                statistics if statistics.is_empty() => {
+                    did_you_mean(&field, known.iter().map(String::as_str))
+                }
+                statistics => format!("use one of {}", statistics.join(", ")),
+            };
             Error::Unusable(format!("no metric is named `{field}`; {advice}"))
         })
     }

@@ -124,10 +124,10 @@ impl Point {
 
     /// `conc 8`, or `conc 8, paced at 5 requests/s`.
     pub(crate) fn load_in_words(&self) -> String {
-        match (self.conc, self.pace()) {
-            (0, Some(pace)) => pace,
+        match (self.conc, self.rate()) {
+            (0, Some(rate)) => format!("{rate} requests/s"),
             (0, None) => "all requests at once".into(),
-            (conc, Some(pace)) => format!("conc {conc}, {pace}"),
+            (conc, Some(rate)) => format!("conc {conc}, paced at {rate} requests/s"),
             (conc, None) => format!("conc {conc}"),
         }
     }

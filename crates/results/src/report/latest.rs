@@ -174,9 +174,11 @@ fn recipes<'a>(run: &[Numbered<'a>]) -> Vec<Vec<Numbered<'a>>> {
         }
         let throughput = |it: &Numbered| it.point.main_throughput().unwrap_or(0.0);
         repeats.sort_by(|a, b| throughput(a).total_cmp(&throughput(b)));
-        let is_repeat =
-            |it: &Numbered| it.point.provenance.repeat.is_some() || it.point.raw_file.is_some();
-        if repeats.iter().all(is_repeat) {
+        // A search numbers only the second measurement of its winner.
+        let are_numbered = repeats
+            .iter()
+            .any(|it| it.point.provenance.repeat.is_some());
+        if are_numbered || repeats.iter().all(|it| it.point.raw_file.is_some()) {
             found.push(repeats);
         } else {
             // InferenceX's records of two recipes may differ in nothing but their figures.

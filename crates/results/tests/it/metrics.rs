@@ -40,9 +40,15 @@ fn a_time_is_a_ceiling_a_speed_is_a_floor_and_an_absent_figure_meets_neither() {
         "median_intvty=2s",
         "p99_ttft=inf",
         "cache_hit_rate=80",
+        "p99_ttft=500",
     ] {
         assert!(bad.parse::<Limit>().is_err(), "{bad}");
     }
+    let error = "ttft=1s".parse::<Limit>().unwrap_err().to_string();
+    assert!(
+        error.ends_with("median_ttft, p90_ttft, p99_ttft"),
+        "{error}"
+    );
 }
 
 #[test]

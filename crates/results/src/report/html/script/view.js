@@ -49,8 +49,9 @@ function parseLimit(text) {
   const metric = metricsByName.get(field.replaceAll("-", "_").replace(/^p50_/, "median_"));
   if (!metric) return `These results have no “${field}”. They have ${[...metricsByName.keys()].join(", ")}.`;
   const value = Number(number) / UNITS[metric.scale][unit];
-  // Other tools take these in milliseconds, and every point would meet so many seconds.
-  if (/_(tpot|itl)$/.test(metric.name) && !unit && value >= 1) return `The limit on ${metric.name} needs a unit: write ${number}ms, or ${number}s for seconds.`;
+  // Other tools take times in milliseconds, and every point would meet so many seconds.
+  const isTooLong = (/_(tpot|itl)$/.test(metric.name) && value >= 1) || (/_ttft$/.test(metric.name) && value >= 100);
+  if (isTooLong && !unit) return `The limit on ${metric.name} needs a unit: write ${number}ms, or ${number}s for seconds.`;
   const isPossible = value > 0 && isFinite(value) && (metric.scale !== "share" || value <= 1);
   return isPossible ? { metric, value } : `“${number}${unit}” is not a limit on ${metric.name}.`;
 }
