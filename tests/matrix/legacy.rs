@@ -93,7 +93,7 @@ fn the_table_has_totals() {
     toy-agentic  cluster:x100-a  agentic  TP4 +native                 4     2  1,24              -
 
     11 jobs, 12 points, 3 evals; GPUs: 76 in all, 16 in the largest job
-    34.2M tokens; at most 105 GPU-hours if each request gets 4 tok/s (--from RESULTS predicts it)
+    34.2M tokens; at most 105 GPU-hours if each request gets 4 tok/s (--from with results of the same model and GPU predicts it)
     ");
 }
 

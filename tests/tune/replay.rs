@@ -103,7 +103,8 @@ fn each_load_gets_its_own_frontier_within_the_budget() {
     assert!(tuned["gpu_hours"].as_f64().unwrap() < 1.4, "{tuned}");
     replay(&records, &["--budget", "80m", "--startup", "300s"])
         .says("The frontier:")
-        .says("the budget or the run ended first");
+        .says("the budget or the run ended first")
+        .says("The budget ran out with");
 }
 
 #[test]

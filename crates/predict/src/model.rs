@@ -76,7 +76,7 @@ pub enum Basis {
 impl fmt::Display for Basis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::SamePoint => "this point itself",
+            Self::SamePoint => "the same topology and load",
             Self::Between => "concurrencies on both sides",
             Self::Beyond => "concurrencies on one side",
             Self::OtherTopologies => "other topologies",

@@ -369,7 +369,7 @@ impl fmt::Display for Costs {
             match predicted.is_empty() {
                 true => write!(
                     f,
-                    " if each request gets {SLOWEST} tok/s (--from RESULTS predicts it)"
+                    " if each request gets {SLOWEST} tok/s (--from with results of the same model and GPU predicts it)"
                 )?,
                 false => write!(
                     f,

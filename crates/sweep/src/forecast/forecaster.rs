@@ -27,6 +27,7 @@ pub struct Forecaster {
 struct Evidence {
     observations: Vec<Observation>,
     hardware: BTreeSet<String>,
+    params: BTreeSet<String>,
     starts: Vec<Start>,
     model: OnceLock<Model>,
 }
@@ -89,6 +90,7 @@ impl Forecaster {
             };
             evidence.starts.extend(point.provenance.startup.map(start));
             evidence.hardware.insert(labels.hardware.clone());
+            evidence.params.extend(point.setup.params.keys().cloned());
             if latest
                 .get(&key(point, &observation))
                 .is_none_or(|it| it.setup.image == point.setup.image)
@@ -107,6 +109,21 @@ impl Forecaster {
     /// How many of the results inform nothing: doubted and quick ones, replays and open loops.
     pub(super) fn passed_over(&self) -> usize {
         self.passed_over
+    }
+
+    /// The params of `setup` that no result has, so that the model knows nothing of their effect.
+    pub(super) fn unknown_params(&self, setup: &Setup) -> Vec<String> {
+        let known = &self.evidence(setup).params;
+        let unknown = setup.params.keys().filter(|name| !known.contains(*name));
+        unknown.cloned().collect()
+    }
+
+    /// A hint for results that predict nothing, if that is because they are all simulated.
+    pub(crate) fn hint(&self) -> &'static str {
+        match self.real.observations.is_empty() && !self.simulated.observations.is_empty() {
+            true => "; all these results are simulated, and predict only jobs with --simulate",
+            false => "",
+        }
     }
 
     /// Predicts `setup` at each of `concs`. The one further metric is the median TTFT. `None` for a

@@ -37,6 +37,7 @@ impl From<&Point> for Asked {
 pub struct Predictions {
     points: Vec<Predicted>,
     passed_over: usize,
+    hint: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,7 @@ struct Predicted {
     setup: Setup,
     conc: u32,
     prediction: Option<Prediction>,
+    unknown_params: Vec<String>,
 }
 
 impl Predictions {
@@ -58,6 +60,7 @@ impl Predictions {
                 curves.entry(curve).or_default().push(index);
             }
             points.push(Predicted {
+                unknown_params: forecaster.unknown_params(&it.setup),
                 setup: it.setup,
                 conc: it.conc,
                 prediction: None,
@@ -73,6 +76,7 @@ impl Predictions {
         Self {
             points,
             passed_over: forecaster.passed_over(),
+            hint: forecaster.hint(),
         }
     }
 
@@ -86,8 +90,8 @@ impl Predictions {
         if unknown > 0 {
             notes.push(format!(
                 "nothing to go on for {}: a prediction is for a closed loop of fixed lengths, and needs a result of its model and \
-                one on its hardware; simulated results predict only simulated points",
-                counted(unknown, "point")
+                one on its hardware{}",
+                counted(unknown, "point"), self.hint
             ));
         }
         notes
@@ -108,7 +112,7 @@ impl Predictions {
                 "tput_per_gpu": estimate(it.throughput),
                 "median_intvty": estimate(it.interactivity),
                 "median_ttft": first_token(it).map(estimate),
-                "basis": basis(it),
+                "basis": basis(it, &point.unknown_params),
             });
             Some(setup_json(&point.setup, figures))
         };
@@ -123,6 +127,7 @@ impl Predictions {
             setup,
             conc,
             prediction,
+            unknown_params,
         } in &self.points
         {
             let mut line = setup_row(setup, [conc.to_string()]);
@@ -131,14 +136,14 @@ impl Predictions {
                     cell(it.throughput, 1.0),
                     cell(it.interactivity, 1.0),
                     first_token(it).map_or_else(|| "-".to_owned(), |it| cell(it, 1000.0)),
-                    basis(it),
+                    basis(it, unknown_params),
                 ],
                 None => ["-", "-", "-", "nothing to go on"].map(String::from),
             });
             lines.push(line);
         }
         aligned(&lines, &[3, 4, 5, 6])
-            + "\nPredicted, not measured. The brackets hold 90% intervals.\n"
+            + "\nPredicted, not measured. The brackets hold 90% intervals, for an image and engine flags like those of the results.\n"
     }
 
     /// Puts the predictions on the plots of `report`.
@@ -148,6 +153,7 @@ impl Predictions {
             setup,
             conc,
             prediction,
+            ..
         } in &self.points
         {
             if let Some(it) = prediction {
@@ -166,12 +172,19 @@ fn first_token(prediction: &Prediction) -> Option<Estimate> {
     prediction.further.first().copied().flatten()
 }
 
-fn basis(prediction: &Prediction) -> String {
-    format!(
+fn basis(prediction: &Prediction, unknown_params: &[String]) -> String {
+    let basis = format!(
         "{} ({})",
         prediction.basis,
         counted(prediction.points, "point")
-    )
+    );
+    match unknown_params {
+        [] => basis,
+        names => format!(
+            "{basis}; no result shows the effect of {}",
+            crate::listed(names)
+        ),
+    }
 }
 
 fn cell(estimate: Estimate, factor: f64) -> String {

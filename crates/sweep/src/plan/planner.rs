@@ -140,8 +140,10 @@ impl<'a> Planner<'a> {
         };
         if !request.from.is_empty() {
             if plan.jobs.iter().all(|job| job.spec.expected.is_empty()) {
-                let note = "--from has no effect: its results predict none of these jobs; `infersweep predict` says why";
-                plan.notes.push(note.to_owned());
+                plan.notes.push(format!(
+                    "--from has no effect: its results predict none of these jobs{}",
+                    forecaster.hint()
+                ));
             }
             let warnings = plan.costs().warnings();
             plan.notes.extend(warnings);

@@ -13,6 +13,8 @@ use super::searches::Searches;
 use crate::forecast::{has_own_prompts, hours, label, setup_headings, setup_json, setup_row};
 use crate::{counted, listed};
 
+const UNREACHED: &str = "unreached";
+
 /// What a search has found. It displays as the summary for people.
 #[derive(Clone, Debug)]
 pub struct Tuned {
@@ -31,6 +33,7 @@ pub struct Tuned {
     /// The indices of the records that a replay chose.
     measured: Option<Vec<usize>>,
     pub(super) stopped: bool,
+    has_budget: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -72,6 +75,7 @@ impl Tuned {
             grid_gpu_seconds: 0.0,
             measured: None,
             stopped: false,
+            has_budget: searches.tuning.budget.is_some(),
         };
         for group in &searches.groups {
             let conclusion = searches.search(group).conclusion();
@@ -157,6 +161,7 @@ impl Tuned {
             "gpu_hours": self.gpu_seconds / 3600.0,
             "grid_gpu_hours": self.grid().map(|it| it / 3600.0),
             "stopped": self.stopped,
+            "beyond_budget": self.beyond_budget(),
             "steps": self.steps,
             "probes": self.probes,
             "skipped": Vec::from_iter(self.skips.iter().map(skip)),
@@ -165,6 +170,16 @@ impl Tuned {
             json["measured"] = json!(measured);
         }
         json
+    }
+
+    /// How many listed points were worth measuring when the budget ran out.
+    fn beyond_budget(&self) -> usize {
+        let ran_out = self.has_budget && !self.stopped;
+        let unreached = self
+            .skips
+            .iter()
+            .filter(|it| ran_out && it.reason == UNREACHED);
+        unreached.map(|it| it.concs.len()).sum()
     }
 
     /// The GPU-seconds of the whole grid, if they can be told.
@@ -232,6 +247,13 @@ impl fmt::Display for Tuned {
                 "The search was stopped before its end, so this is only what it has so far."
             )?;
         }
+        if let left @ 1.. = self.beyond_budget() {
+            let left = counted(left, "promising point");
+            writeln!(
+                f,
+                "The budget ran out with {left} left, so there may be a better answer. To go on, give this run to another `tune` with --from."
+            )?;
+        }
         if !self.winners.is_empty() {
             let title = if within.is_empty() {
                 "The frontier"
@@ -296,7 +318,7 @@ fn explain(skipped: Skipped, label: impl Fn(usize) -> String) -> (&'static str, 
         Skipped::Beaten => ("beaten", "predicted to be beaten by the answer"),
         Skipped::SmallGain => ("small-gain", "the likely gain is too small for its cost"),
         Skipped::Unreached => (
-            "unreached",
+            UNREACHED,
             "worth measuring, but the budget or the run ended first",
         ),
         _ => unreachable!(),
