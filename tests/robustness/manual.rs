@@ -29,7 +29,7 @@ fn follow(page: &str, start: &Path) -> usize {
                                 run(&here, args).exits(comment.starts_with(" exits 1").into());
                             (printed, count) = (ran.stdout + &ran.stderr, count + 1);
                         }
-                        ["cargo", "test" | "install", ..] | [] => {}
+                        ["cargo" | "pip", "test" | "install", ..] | [] => {}
                         other => panic!("this test cannot run {other:?}"),
                     }
                 }
