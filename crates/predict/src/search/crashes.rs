@@ -14,6 +14,8 @@ const TWO_SETTINGS: f64 = 0.3;
 const CHANCE: f64 = 1.0;
 /// What each further crash that a cause explains multiplies its weight by.
 const EACH_CRASH: f64 = 6.0;
+/// The share of crashes that come of too little memory, of which a wider worker has more.
+const OUT_OF_MEMORY: f64 = 0.5;
 
 /// The chance that a candidate crashes, and the candidate whose crash says so most.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,9 +63,12 @@ pub(super) fn risks(candidates: &[Candidate], progress: &[Progress]) -> Vec<Risk
             .map(|cause| (cause, weight(cause)))
             .collect();
         let all = CHANCE + weights.iter().map(|(_, weight)| weight).sum::<f64>();
-        for (risk, causes) in risks.iter_mut().zip(&causes) {
+        for ((risk, causes), candidate) in risks.iter_mut().zip(&causes).zip(candidates) {
             let shared = weights.iter().filter(|(cause, _)| causes.contains(*cause));
-            let chance = shared.map(|(_, weight)| weight).sum::<f64>() / all;
+            let mut chance = shared.map(|(_, weight)| weight).sum::<f64>() / all;
+            if candidate.setup.decode.width > candidates[crash].setup.decode.width {
+                chance *= 1.0 - OUT_OF_MEMORY;
+            }
             if chance > risk.chance {
                 *risk = Risk {
                     chance,

@@ -277,7 +277,7 @@ impl Search {
     fn price(&self, outlooks: &[Outlook]) -> f64 {
         let grid: f64 = outlooks.iter().map(|it| it.grid_cost).sum();
         // A longer list of candidates is no reason to follow fainter chances.
-        let yardstick = grid * (10.0 / outlooks.len() as f64).min(1.0);
+        let yardstick = grid * (13.0 / outlooks.len() as f64).min(1.0);
         let misses = if self.goal == Goal::Frontier {
             1.5
         } else {
