@@ -242,7 +242,7 @@ fn several_rates_get_a_file_each_and_the_search_ends_at_its_limit() {
         dir.path().join("r_rate50.json").exists() && dir.path().join("r_rate100.json").exists()
     );
     let flags = format!(
-        "{BASE} {RANDOM} --num-prompts 1 --find-rate --request-rate 3 --goodput ttft:60000"
+        "{BASE} {RANDOM} --num-prompts 1 --find-rate --request-rate 3 --goodput ttft:60s e2el:90000ms"
     );
     bench(dir.path(), &sim.url, &flags)
         .exits(0)

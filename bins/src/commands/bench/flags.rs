@@ -300,7 +300,7 @@ pub(super) struct LoadFlags {
     /// The shape of the gaps between arrivals: 1 is Poisson, less is burstier, inf is constant.
     #[arg(long, default_value_t = 1.0, value_name = "SHAPE")]
     pub burstiness: f64,
-    /// Limits in milliseconds that a good request keeps, such as ttft:500 tpot:40 e2el:30000.
+    /// Limits in milliseconds that a good request keeps, such as ttft:500 tpot:40 e2el:30s.
     #[arg(long, num_args = 1.., value_delimiter = ',', value_name = "METRIC:MS")]
     pub goodput: Vec<String>,
     /// Search for the highest concurrency, up to --max-concurrency or 4096, that meets --goodput.

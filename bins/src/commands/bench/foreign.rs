@@ -40,6 +40,10 @@ const WITHOUT_EFFECT: &[(&str, &str)] = &[
 /// Those that would make another measurement, with the advice.
 const REFUSED: &[(&str, &str)] = &[
     (
+        "slo",
+        "use --goodput for limits on each request, or --out DIR and then `infersweep report DIR --slo`",
+    ),
+    (
         "use-beam-search disable-stream",
         "only streamed replies can be timed; leave it out",
     ),

@@ -307,13 +307,17 @@ fn goodput(pairs: &[String]) -> Result<Option<GoodputLimits>> {
     let mut limits = GoodputLimits::default();
     for pair in pairs.iter().flat_map(|pairs| pairs.split_whitespace()) {
         let bad = || format!("--goodput takes ttft:MS, tpot:MS or e2el:MS, not {pair}");
-        let (name, millis) = pair.split_once(':').with_context(bad)?;
+        let (name, time) = pair.split_once(':').with_context(bad)?;
+        let (number, millis_each) = match (time.strip_suffix("ms"), time.strip_suffix('s')) {
+            (None, Some(seconds)) => (seconds, 1000.0),
+            (millis, _) => (millis.unwrap_or(time), 1.0),
+        };
         *match name {
             "ttft" => &mut limits.ttft,
             "tpot" => &mut limits.tpot,
             "e2el" => &mut limits.e2el,
             _ => bail!(bad()),
-        } = Some(millis.parse::<f64>().ok().with_context(bad)?);
+        } = Some(millis_each * number.parse::<f64>().ok().with_context(bad)?);
     }
     Ok((limits != GoodputLimits::default()).then_some(limits))
 }
