@@ -2,32 +2,32 @@
 
 use std::collections::HashMap;
 
-use crate::layout::{Alignment, Block, LINK_START, Layout, lines};
+use crate::layout::{Block, LINK_START, Layout, lines};
 
-/// All numbers are indices of blocks; pairs are (base, head).
+/// All numbers are indices of blocks; pairs are (base, head), in the head's order.
 #[derive(Debug)]
 pub(crate) struct Comparison {
     /// The same but for blank lines and line ends.
     pub kept: Vec<(usize, usize)>,
     /// Still recognizable: two of keys, description and link are as they were.
     pub altered: Vec<(usize, usize)>,
+    /// In the base alone.
     pub deleted: Vec<usize>,
+    /// In the head alone.
     pub new: Vec<usize>,
-    pub first_moved: Option<(usize, usize)>,
 }
 
 impl Comparison {
     pub fn of(base: &Layout, head: &Layout) -> Self {
-        let alignment = Alignment::of(base, head, false);
+        let mut change = Self::by_equality(base, head, false);
         let mut lookalikes: HashMap<_, Vec<usize>> = HashMap::new();
-        for &old in alignment.only_in_base.iter().rev() {
+        for &old in change.deleted.iter().rev() {
             for mark in marks(&base.blocks[old]) {
                 lookalikes.entry(mark).or_default().push(old);
             }
         }
         let mut paired = vec![false; base.blocks.len()];
-        let (mut altered, mut new) = (Vec::new(), Vec::new());
-        for &index in &alignment.only_in_head {
+        for index in std::mem::take(&mut change.new) {
             let old = marks(&head.blocks[index]).iter().find_map(|mark| {
                 let candidates = lookalikes.get_mut(mark)?;
                 std::iter::from_fn(|| candidates.pop()).find(|&old| !paired[old])
@@ -35,22 +35,57 @@ impl Comparison {
             match old {
                 Some(old) => {
                     paired[old] = true;
-                    altered.push((old, index));
+                    change.altered.push((old, index));
                 }
+                None => change.new.push(index),
+            }
+        }
+        change.deleted.retain(|&old| !paired[old]);
+        change
+    }
+
+    /// Pairs only equal entries, so an altered one counts as deleted and as new.
+    pub fn by_equality(base: &Layout, head: &Layout, ignore_comments: bool) -> Self {
+        let same = |(old, new): &(&Block, &Block)| {
+            old.bytes == new.bytes
+                || old.compared_lines(ignore_comments) == new.compared_lines(ignore_comments)
+        };
+        let prefix = base
+            .blocks
+            .iter()
+            .zip(&head.blocks)
+            .take_while(same)
+            .count();
+
+        // Reversed, so that `pop` gives the earliest of equal entries.
+        let mut waiting: HashMap<_, Vec<usize>> = HashMap::new();
+        for (index, block) in base.blocks.iter().enumerate().skip(prefix).rev() {
+            let compared_lines = block.compared_lines(ignore_comments);
+            waiting.entry(compared_lines).or_default().push(index);
+        }
+        let mut kept: Vec<_> = (0..prefix).map(|index| (index, index)).collect();
+        let mut new = Vec::new();
+        for (index, block) in head.blocks.iter().enumerate().skip(prefix) {
+            let equal = waiting.get_mut(&block.compared_lines(ignore_comments));
+            match equal.and_then(Vec::pop) {
+                Some(old) => kept.push((old, index)),
                 None => new.push(index),
             }
         }
+        let mut deleted: Vec<_> = waiting.into_values().flatten().collect();
+        deleted.sort_unstable();
         Self {
-            first_moved: alignment.first_moved(),
-            deleted: (alignment
-                .only_in_base
-                .into_iter()
-                .filter(|&old| !paired[old]))
-            .collect(),
-            kept: alignment.shared,
-            altered,
+            kept,
+            altered: Vec::new(),
+            deleted,
             new,
         }
+    }
+
+    /// The base's index of the first kept entry that now stands after one that used to follow it.
+    pub fn first_moved(&self) -> Option<usize> {
+        let pair = self.kept.windows(2).find(|pair| pair[1].0 < pair[0].0);
+        pair.map(|pair| pair[1].0)
     }
 }
 

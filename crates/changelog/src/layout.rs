@@ -1,8 +1,6 @@
-//! A changelog as bytes: where its entries stand, and which of them another version shares.
+//! A changelog as bytes: where its entries stand.
 //!
 //! Nothing here parses YAML, so it works on a damaged file and costs little on a long one.
-
-use std::collections::HashMap;
 
 /// What the first line of every entry starts with.
 pub(crate) const ENTRY_START: &[u8] = b"- config-keys:";
@@ -93,61 +91,6 @@ impl<'a> Layout<'a> {
             lines(bytes).filter(|line| !is_blank(line)).map(without_end)
         }
         kept(self.preamble()).eq(kept(other.preamble()))
-    }
-}
-
-/// Which entries of a head are those of its base. All numbers are indices of blocks.
-#[derive(Debug)]
-pub(crate) struct Alignment {
-    /// Base and head index of each entry that both have, in the head's order.
-    pub shared: Vec<(usize, usize)>,
-    /// In the base alone.
-    pub only_in_base: Vec<usize>,
-    /// In the head alone.
-    pub only_in_head: Vec<usize>,
-}
-
-impl Alignment {
-    pub fn of(base: &Layout, head: &Layout, ignore_comments: bool) -> Self {
-        let same = |(old, new): &(&Block, &Block)| {
-            old.bytes == new.bytes
-                || old.compared_lines(ignore_comments) == new.compared_lines(ignore_comments)
-        };
-        let prefix = base
-            .blocks
-            .iter()
-            .zip(&head.blocks)
-            .take_while(same)
-            .count();
-
-        // Reversed, so that `pop` gives the earliest of equal entries.
-        let mut waiting: HashMap<_, Vec<usize>> = HashMap::new();
-        for (index, block) in base.blocks.iter().enumerate().skip(prefix).rev() {
-            let compared_lines = block.compared_lines(ignore_comments);
-            waiting.entry(compared_lines).or_default().push(index);
-        }
-        let mut shared: Vec<_> = (0..prefix).map(|index| (index, index)).collect();
-        let mut only_in_head = Vec::new();
-        for (index, block) in head.blocks.iter().enumerate().skip(prefix) {
-            let equal = waiting.get_mut(&block.compared_lines(ignore_comments));
-            match equal.and_then(Vec::pop) {
-                Some(old) => shared.push((old, index)),
-                None => only_in_head.push(index),
-            }
-        }
-        let mut only_in_base: Vec<_> = waiting.into_values().flatten().collect();
-        only_in_base.sort_unstable();
-        Self {
-            shared,
-            only_in_base,
-            only_in_head,
-        }
-    }
-
-    /// The first shared entry that the head has after one that used to follow it.
-    pub fn first_moved(&self) -> Option<(usize, usize)> {
-        let pair = self.shared.windows(2).find(|pair| pair[1].0 < pair[0].0);
-        pair.map(|pair| pair[1])
     }
 }
 

@@ -2,8 +2,9 @@
 
 use infersweep_source::{Finding, Findings, Place, SourceFile};
 
+use crate::compare::Comparison;
 use crate::entry::{self, Entry, NewEntry};
-use crate::layout::{Alignment, Layout, visible};
+use crate::layout::{Layout, visible};
 use crate::rules;
 
 /// The entries of `head` that `base` lacks, wherever they stand. Blank lines, comments and line
@@ -13,11 +14,10 @@ pub(crate) fn between(base: &SourceFile, head: &SourceFile) -> Result<Vec<NewEnt
         Layout::of(base.text().as_bytes()),
         Layout::of(head.text().as_bytes()),
     );
-    let alignment = Alignment::of(&old, &new, true);
-    let moved = alignment.first_moved().map(|(index, _)| index);
-    if let Some(index) = alignment.only_in_base.first().copied().or(moved) {
+    let change = Comparison::by_equality(&old, &new, true);
+    if let Some(index) = change.deleted.first().copied().or(change.first_moved()) {
         let (was, is) = (&old.blocks[index], new.blocks.get(index));
-        let altered = is.filter(|_| alignment.only_in_head.contains(&index));
+        let altered = is.filter(|_| change.new.contains(&index));
         let differing =
             altered.and_then(|is| is.numbered().zip(was.numbered()).find(|(a, b)| a.1 != b.1));
         let finding = match differing {
@@ -43,7 +43,7 @@ pub(crate) fn between(base: &SourceFile, head: &SourceFile) -> Result<Vec<NewEnt
     // can't be read alone, the whole file shows why, or supplies the anchor that it refers to.
     let alone = |&index: &usize| Entry::of_block(new.blocks[index].bytes);
     let place = |index| head.root().index(index);
-    let entries: Option<Vec<_>> = alignment.only_in_head.iter().map(alone).collect();
+    let entries: Option<Vec<_>> = change.new.iter().map(alone).collect();
     let entries = match entries.filter(|entries| !entries.is_empty()) {
         Some(entries) => entries,
         None => {
@@ -51,7 +51,7 @@ pub(crate) fn between(base: &SourceFile, head: &SourceFile) -> Result<Vec<NewEnt
             let items = entry::items(head, &mut findings).unwrap_or_default();
             let decode =
                 |&index: &usize| Entry::decode(items.get(index)?, &place(index), &mut findings);
-            let entries: Vec<_> = alignment.only_in_head.iter().filter_map(decode).collect();
+            let entries: Vec<_> = change.new.iter().filter_map(decode).collect();
             if !findings.has_errors() && items.len() != new.blocks.len() {
                 let message = "an entry does not start with `-` in the first column";
                 let finding = Finding::error(rules::FORMAT, head.root(), message);
@@ -65,9 +65,7 @@ pub(crate) fn between(base: &SourceFile, head: &SourceFile) -> Result<Vec<NewEnt
             entries
         }
     };
-    let placed = entries
-        .into_iter()
-        .zip(alignment.only_in_head.into_iter().map(place));
+    let placed = entries.into_iter().zip(change.new.into_iter().map(place));
     Ok(placed
         .map(|(entry, place)| NewEntry { entry, place })
         .collect())

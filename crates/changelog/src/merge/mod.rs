@@ -9,7 +9,7 @@ pub use install::install_driver;
 
 use crate::compare::{Comparison, only_link_differs};
 use crate::entry::{self, Entry};
-use crate::layout::{Alignment, Block, Layout, append};
+use crate::layout::{Block, Layout, append};
 use crate::link::{Repository, relinked};
 
 /// The three versions of a changelog that a merge starts from.
@@ -83,7 +83,7 @@ struct Merge<'a> {
     branch: Layout<'a>,
     main: Layout<'a>,
     by_branch: Comparison,
-    by_main: Alignment,
+    by_main: Comparison,
     links: &'a Repository,
     pr: Option<u32>,
 }
@@ -93,7 +93,7 @@ impl<'a> Merge<'a> {
         let [base, branch, main] = [versions.base, versions.branch, versions.main].map(Layout::of);
         Self {
             by_branch: Comparison::of(&base, &branch),
-            by_main: Alignment::of(&base, &main, false),
+            by_main: Comparison::by_equality(&base, &main, false),
             base,
             branch,
             main,
@@ -108,8 +108,8 @@ impl<'a> Merge<'a> {
         if !self.base.shares_preamble(&self.branch) && !self.main.shares_preamble(&self.branch) {
             return Err(Unsure::AltersHistory(1));
         }
-        let edited = change.altered.iter().chain(&change.first_moved);
-        let edited = edited.map(|&(old, _)| old);
+        let edited = change.altered.iter().map(|&(old, _)| old);
+        let edited = edited.chain(change.first_moved());
         let merged = match edited.chain(change.deleted.iter().copied()).min() {
             None => self.appended()?,
             Some(first) => match self.reworked(first).filter(|_| replay) {
@@ -125,7 +125,7 @@ impl<'a> Merge<'a> {
     }
 
     fn appended(&self) -> Result<Vec<u8>, Unsure> {
-        let on_main = self.by_main.only_in_head.iter();
+        let on_main = self.by_main.new.iter();
         let on_main: Vec<_> = on_main
             .filter_map(|&index| Entry::of_block(self.main.blocks[index].bytes))
             .collect();
@@ -168,10 +168,7 @@ impl<'a> Merge<'a> {
     /// A later commit edits what an earlier one added. Those entries are known by now standing
     /// behind everything that the main branch added.
     fn reworked(&self, first_edited: usize) -> Option<Vec<u8>> {
-        let own = self
-            .main
-            .blocks
-            .get(self.by_main.only_in_head.last()? + 1..)?;
+        let own = self.main.blocks.get(self.by_main.new.last()? + 1..)?;
         let history = self.base.blocks.len().checked_sub(own.len())?;
         let same = |a: &[Block], b: &[Block]| {
             (a.iter().map(Block::content)).eq(b.iter().map(Block::content))
@@ -191,12 +188,12 @@ impl<'a> Merge<'a> {
     fn corrected(&self, first_edited: usize) -> Result<Vec<u8>, Unsure> {
         let change = &self.by_branch;
         let alters = |index: usize| Unsure::AltersHistory(self.base.blocks[index].line);
-        if !change.new.is_empty() || !change.deleted.is_empty() || change.first_moved.is_some() {
+        if !change.new.is_empty() || !change.deleted.is_empty() || change.first_moved().is_some() {
             return Err(alters(first_edited));
         }
         let mut replacements = vec![None; self.main.blocks.len()];
         let mut on_main = vec![None; self.base.blocks.len()];
-        for &(old, index) in &self.by_main.shared {
+        for &(old, index) in &self.by_main.kept {
             on_main[old] = Some(index);
         }
         for &(old, new) in &change.altered {
@@ -211,7 +208,7 @@ impl<'a> Merge<'a> {
             let same = |&index: &usize| self.main.blocks[index].content() == block.content();
             match on_main[old] {
                 Some(index) => replacements[index] = relinked(self.main.blocks[index].bytes, &link),
-                None if self.by_main.only_in_head.iter().any(same) => {}
+                None if self.by_main.new.iter().any(same) => {}
                 None => return Err(Unsure::Contested(block.line)),
             }
         }

@@ -7,8 +7,9 @@ use std::cmp::Ordering;
 
 use infersweep_source::Git;
 
+use crate::compare::Comparison;
 use crate::entry::Entry;
-use crate::layout::{Alignment, Layout};
+use crate::layout::Layout;
 use crate::link::Repository;
 use crate::trunk::Trunk;
 
@@ -50,9 +51,8 @@ pub(super) fn main_side_by_links(
     let base = Layout::of(base);
     let is_pull_request = |side: &[u8]| {
         let side = Layout::of(side);
-        let only_in_head = Alignment::of(&base, &side, false).only_in_head.into_iter();
-        only_in_head
-            .filter_map(|index| Entry::of_block(side.blocks[index].bytes))
+        let new = Comparison::by_equality(&base, &side, false).new.into_iter();
+        new.filter_map(|index| Entry::of_block(side.blocks[index].bytes))
             .any(|entry| links.is_placeholder(&entry.pr_link) || entry.pr_link == links.link(pr))
     };
     match (is_pull_request(ours), is_pull_request(theirs)) {
