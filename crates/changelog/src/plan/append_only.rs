@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
-use infersweep_config_model::{Lengths, Project, ScenarioType, SpecDecoding};
+use infersweep_config_model::{Labels, Lengths, Project, ScenarioType, SpecDecoding};
 use infersweep_matrix::Job;
 use infersweep_source::yaml::{Map, Value};
 use infersweep_source::{Finding, Findings, Place};
@@ -145,8 +145,8 @@ pub(super) fn added_points(
 /// What the points of one line on InferenceX's dashboard share.
 #[derive(PartialEq, Eq, Hash)]
 struct Series {
-    labels: [String; 5],
-    disagg: bool,
+    /// Without the image.
+    labels: Labels,
     fixed: Option<(Lengths, SpecDecoding)>,
     offloads: bool,
     hardware: [Option<String>; 2],
@@ -154,18 +154,11 @@ struct Series {
 
 impl Series {
     fn of(job: &Job) -> Self {
-        let (labels, lengths) = (&job.labels, job.workload.lengths());
-        let names = [
-            &labels.model,
-            &labels.model_prefix,
-            &labels.precision,
-            &labels.framework,
-            &labels.runner,
-        ];
+        let (mut labels, lengths) = (job.labels.clone(), job.workload.lengths());
+        labels.image.clear();
         let pair = job.topology.pair();
         Self {
-            labels: names.map(String::clone),
-            disagg: labels.disagg,
+            labels,
             fixed: lengths.map(|lengths| (lengths, job.spec_decoding)),
             offloads: job.workload.kv_offload().is_some(),
             hardware: pair.map_or([None, None], |(a, b)| {
