@@ -14,22 +14,16 @@ use crate::config::{
 use crate::{Component, OwnFields, rules};
 
 /// What stands beside a `search-space`.
-#[derive(Clone, Copy)]
 pub(super) enum Block {
-    Fixed {
-        lengths: Lengths,
-        require_power: bool,
-    },
-    Agentic {
-        dram_utilization: Option<f64>,
-    },
+    Fixed(file::Fixed),
+    Agentic(file::Agentic),
 }
 
 pub(super) fn read(
     value: &Value,
     place: Place,
     kind: ScenarioType,
-    block: Option<Block>,
+    block: Option<&Block>,
     scope: &Scope,
     mut fields: OwnFields,
     report: &mut Report,
@@ -95,13 +89,7 @@ pub(super) fn read(
         power: Power {
             gpu: entry.power && multinode,
             cpu: entry.cpu_power,
-            required: matches!(
-                block,
-                Some(Block::Fixed {
-                    require_power: true,
-                    ..
-                })
-            ),
+            required: matches!(block, Some(Block::Fixed(fixed)) if fixed.require_power),
         },
         place,
     })
@@ -201,7 +189,7 @@ fn concurrencies(written: &Written, mistyped: bool, report: &mut Report) -> Opti
     Some(found)
 }
 
-fn scenario(written: &Written, block: Block, report: &mut Report) -> Option<Scenario> {
+fn scenario(written: &Written, block: &Block, report: &mut Report) -> Option<Scenario> {
     let Written {
         entry,
         place,
@@ -209,8 +197,8 @@ fn scenario(written: &Written, block: Block, report: &mut Report) -> Option<Scen
         ..
     } = *written;
     let dram_utilization = match block {
-        Block::Fixed { lengths, .. } => return Some(Scenario::Fixed(lengths)),
-        Block::Agentic { dram_utilization } => dram_utilization,
+        Block::Fixed(fixed) => return Some(Scenario::Fixed(Lengths::new(fixed.isl, fixed.osl))),
+        Block::Agentic(agentic) => agentic.dram_utilization,
     };
     let (field, message, help) = match (entry.kv_offloading, &entry.kv_offload_backend) {
         (Some(KvOffloading::Dram), Some(_)) => match dram_utilization {

@@ -13,57 +13,38 @@ mod written;
 use indexmap::IndexMap;
 use infersweep_source::rules::{INVALID_VALUE, UNKNOWN_FIELD};
 use infersweep_source::yaml::Value;
-use infersweep_source::{Findings, Place, closest, did_you_mean};
+use infersweep_source::{Place, closest, did_you_mean};
 
 pub(crate) use self::detect::{detect, sign_of_older_dialect};
 use self::entry::Block;
 pub(crate) use self::own_fields::is_taken;
 pub(crate) use self::pin::pin_runner_warnings;
-use self::report::Report;
-pub(crate) use self::report::{MAX_CONCURRENCY, MAX_FINDINGS, MAX_LENGTH};
+pub(crate) use self::report::{MAX_CONCURRENCY, MAX_FINDINGS, MAX_LENGTH, Report};
 use self::written::Scope;
 use crate::config::{Config, Labels, Lengths, ScenarioType, SearchEntry};
-use crate::runners::{CLUSTER, Runners};
-use crate::{Dialect, FieldType, OwnFields, rules};
+use crate::runners::CLUSTER;
+use crate::{Dialect, OwnFields, rules};
 
-/// Lowers one config. `None` means that its own fields could not be read.
-pub(crate) fn read_config(
-    key: &str,
-    value: &Value,
-    place: &Place,
-    dialect: Dialect,
-    runners: &Runners,
-    own_fields: &IndexMap<String, FieldType>,
-    findings: &mut Findings,
-) -> Option<Config> {
-    let first = findings.len();
-    if first >= MAX_FINDINGS {
-        return None;
+/// Lowers each config whose own fields can be read, until the report is full.
+pub(crate) fn read_configs(
+    written: &IndexMap<String, (Value, Place)>,
+    report: &mut Report,
+) -> Vec<Config> {
+    let mut configs = Vec::new();
+    for (key, (value, place)) in written {
+        if report.is_full() {
+            break;
+        }
+        let first = report.findings.len();
+        configs.extend(lower(key, value, place, report));
+        for finding in &mut report.findings[first..] {
+            finding.config = Some(key.clone());
+        }
     }
-    let config = lower(
-        key,
-        value,
-        place,
-        runners,
-        &mut Report {
-            dialect,
-            own_fields,
-            findings,
-        },
-    );
-    for finding in &mut findings[first..] {
-        finding.config = Some(key.to_owned());
-    }
-    config
+    configs
 }
 
-fn lower(
-    key: &str,
-    value: &Value,
-    place: &Place,
-    runners: &Runners,
-    report: &mut Report,
-) -> Option<Config> {
+fn lower(key: &str, value: &Value, place: &Place, report: &mut Report) -> Option<Config> {
     if key.contains('*') {
         let help = "rename it: `*` stands for any text in changelogs and on the command line";
         report.error(
@@ -87,7 +68,7 @@ fn lower(
     };
     let entries = scenarios(value.get("scenarios")?, &scope, &fields, report);
     let head = head?;
-    check_runner(&head.runner, value, place, runners, report);
+    check_runner(&head.runner, value, place, report);
     check_transfer(&head, value, &entries, place, report);
     Some(Config {
         key: key.to_owned(),
@@ -204,7 +185,7 @@ fn scenarios(
                     value,
                     place.index(index),
                     kind,
-                    block,
+                    block.as_ref(),
                     scope,
                     fields.clone(),
                     report,
@@ -276,33 +257,29 @@ fn fixed(value: &Value, place: &Place, report: &mut Report) -> Option<Block> {
             usable = false;
         }
     }
-    let require_power = block.require_power;
-    usable.then_some(Block::Fixed {
-        lengths,
-        require_power,
-    })
+    usable.then_some(Block::Fixed(block))
 }
 
 fn agentic(value: &Value, place: &Place, report: &mut Report) -> Option<Block> {
-    let file::Agentic {
-        dram_utilization, ..
-    } = report.decode_level(value, place)?;
-    if let Some(share) = dram_utilization.filter(|&share| share <= 0.0 || share > 1.0) {
+    let block: file::Agentic = report.decode_level(value, place)?;
+    if let Some(share) = block.dram_utilization
+        && (share <= 0.0 || share > 1.0)
+    {
         let message = format!("`dram-utilization` is {share}");
         let help = "give a share above 0 and at most 1, such as 0.8";
         report.error(INVALID_VALUE, place.key("dram-utilization"), message, help);
         return None;
     }
-    Some(Block::Agentic { dram_utilization })
+    Some(Block::Agentic(block))
 }
 
-fn check_runner(runner: &str, config: &Value, at: &Place, runners: &Runners, report: &mut Report) {
+fn check_runner(runner: &str, config: &Value, at: &Place, report: &mut Report) {
     if !runner.starts_with(CLUSTER) && !blocks(config, ScenarioType::AgenticCoding).is_empty() {
         let message = format!("an agentic config needs a `{CLUSTER}` runner, not `{runner}`");
         let help = "name one cluster, so that every point runs on the same hardware";
         report.error(rules::AGENTIC_RUNNER, at.key("runner"), message, help);
     }
-    if let Some(advice) = runners.advice_on(runner) {
+    if let Some(advice) = report.runners.advice_on(runner) {
         let message = format!("the runners file has no label `{runner}`");
         report.warning(rules::UNKNOWN_RUNNER, at.key("runner"), message, advice);
     }

@@ -7,7 +7,7 @@ use infersweep_source::{Finding, Findings, Place, RuleId};
 use serde::de::DeserializeOwned;
 
 use crate::rules::MISPLACED_FIELD;
-use crate::{Component, Dialect, FieldType};
+use crate::{Component, Dialect, FieldType, Runners};
 
 /// The highest concurrency that a config may ask for.
 pub const MAX_CONCURRENCY: u32 = 1 << 20;
@@ -19,8 +19,10 @@ pub const MAX_TEXT_BYTES: usize = 1024;
 /// Reading stops at this many findings, since each costs far more memory than its mistake.
 pub(crate) const MAX_FINDINGS: usize = 10_000;
 
-pub(super) struct Report<'a> {
+/// What the configs are checked against, and what has been found in them.
+pub(crate) struct Report<'a> {
     pub dialect: Dialect,
+    pub runners: &'a Runners,
     /// The fields that the project file declares.
     pub own_fields: &'a IndexMap<String, FieldType>,
     pub findings: &'a mut Findings,

@@ -129,16 +129,14 @@ impl Project {
             return Err(ProjectError::TooOld { folder, sign });
         }
         let detected = || master::detect(values.into_iter(), runners);
-        let dialect = settings.dialect.unwrap_or_else(detected);
-        self.dialect = dialect;
-        self.configs = self
-            .written
-            .iter()
-            .filter_map(|(key, (value, place))| {
-                let fields = &settings.fields;
-                master::read_config(key, value, place, dialect, runners, fields, findings)
-            })
-            .collect();
+        self.dialect = settings.dialect.unwrap_or_else(detected);
+        let mut report = master::Report {
+            dialect: self.dialect,
+            runners,
+            own_fields: &settings.fields,
+            findings,
+        };
+        self.configs = master::read_configs(&self.written, &mut report);
         for file in &masters {
             master::pin_runner_warnings(file, findings);
         }
