@@ -22,23 +22,11 @@ pub(crate) struct RunnersFile {
     labels: IndexMap<String, Vec<String>>,
     /// A record for each `cluster:ID` label, under its ID. `--cluster ID` reads the rest of it.
     #[serde(default, rename = "clusters", skip_serializing)]
-    #[schemars(with = "IndexMap<String, ClusterRecord>")]
+    #[schemars(with = "IndexMap<String, Hardware>")]
     _clusters: IndexMap<String, IgnoredAny>,
     /// In the legacy dialect: the nodes of each label.
     #[serde(default, skip_serializing)]
     hardware: IndexMap<String, LegacyHardware>,
-}
-
-/// One fleet of identical nodes.
-#[derive(Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-struct ClusterRecord {
-    /// The GPUs of one node.
-    #[schemars(range(min = 1))]
-    gpus_per_node: u32,
-    /// The DRAM that a job can use on one node, in MiB. KV offloading needs it.
-    #[schemars(range(min = 1))]
-    available_cpu_dram_mib: Option<u64>,
 }
 
 /// The nodes of one label.
@@ -53,13 +41,18 @@ struct LegacyHardware {
     available_cpu_dram_mib: u64,
 }
 
-/// One node of a fleet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One fleet of identical nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[schemars(rename = "ClusterRecord")]
 #[non_exhaustive]
 pub struct Hardware {
-    /// Its GPUs; at least 1.
+    /// The GPUs of one node.
+    #[schemars(range(min = 1))]
     pub gpus_per_node: u32,
-    /// The DRAM that a job can use, in MiB.
+    /// The DRAM that a job can use on one node, in MiB. KV offloading needs it.
+    #[serde(rename = "available-cpu-dram-mib")]
+    #[schemars(range(min = 1))]
     pub cpu_dram_mib: Option<u64>,
 }
 
@@ -96,8 +89,11 @@ impl Runners {
             self.labels = file.labels;
             for (label, node) in file.hardware {
                 let place = root.key("hardware").key(&label);
-                let dram = Some(node.available_cpu_dram_mib);
-                self.add(label, node.gpus_per_node, dram, &place, findings);
+                let node = Hardware {
+                    gpus_per_node: node.gpus_per_node,
+                    cpu_dram_mib: Some(node.available_cpu_dram_mib),
+                };
+                self.add(label, node, &place, findings);
             }
         }
         for (label, _) in self.labels.iter().filter(|(_, nodes)| nodes.is_empty()) {
@@ -112,26 +108,19 @@ impl Runners {
         for (id, record) in clusters {
             let place = root.key("clusters").key(id);
             let tolerant = decoder.unknown_keys(None);
-            if let Some(node) = tolerant.decode::<ClusterRecord>(record, &place, findings) {
-                let (label, dram) = (format!("{CLUSTER}{id}"), node.available_cpu_dram_mib);
-                self.add(label, node.gpus_per_node, dram, &place, findings);
+            if let Some(node) = tolerant.decode(record, &place, findings) {
+                self.add(format!("{CLUSTER}{id}"), node, &place, findings);
             }
         }
         self.check_membership(clusters, &root.key("labels"), findings);
     }
 
-    fn add(&mut self, label: String, gpus: u32, dram: Option<u64>, at: &Place, out: &mut Findings) {
-        let zero = match (gpus, dram) {
+    fn add(&mut self, label: String, node: Hardware, at: &Place, out: &mut Findings) {
+        let zero = match (node.gpus_per_node, node.cpu_dram_mib) {
             (0, _) => "gpus-per-node",
             (_, Some(0)) => "available-cpu-dram-mib",
-            (gpus_per_node, cpu_dram_mib) => {
-                self.hardware.insert(
-                    label,
-                    Hardware {
-                        gpus_per_node,
-                        cpu_dram_mib,
-                    },
-                );
+            _ => {
+                self.hardware.insert(label, node);
                 return;
             }
         };
