@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use infersweep_config_model::{Dialect, Project, Role, Scenario};
-use infersweep_source::{Finding, Findings};
+use infersweep_source::Finding;
 
 use crate::job::{Agentic, EvalMarks, Job, Workload};
 use crate::nodes::NodeCounter;
 use crate::selection::Selection;
-use crate::{Error, Matrix, Note, dram, rules};
+use crate::{Error, Matrix, dram, rules};
 
 /// How long an agentic replay lasts.
 const REPLAY: Duration = Duration::from_secs(3600);
@@ -20,9 +20,7 @@ pub(crate) struct Expansion<'a> {
     project: &'a Project,
     nodes: NodeCounter<'a>,
     bytes: usize,
-    pub jobs: Vec<Job>,
-    pub notes: Vec<Note>,
-    findings: Findings,
+    pub matrix: Matrix,
 }
 
 impl<'a> Expansion<'a> {
@@ -31,9 +29,7 @@ impl<'a> Expansion<'a> {
             project,
             nodes: NodeCounter::new(project),
             bytes: 0,
-            jobs: Vec::new(),
-            notes: Vec::new(),
-            findings: Findings::new(),
+            matrix: Matrix::default(),
         }
     }
 
@@ -73,15 +69,13 @@ impl<'a> Expansion<'a> {
         }
         if topology.is_multinode() {
             for runner in runners {
-                let nodes =
-                    self.nodes
-                        .count(selection, runner, &mut self.notes, &mut self.findings);
+                let nodes = self.nodes.count(selection, runner, &mut self.matrix);
                 for points in points.chunks(batch) {
                     self.push(selection, &workload, runner, points, nodes);
                 }
             }
         } else {
-            self.nodes.note_if_missing(selection, &mut self.notes);
+            self.nodes.note_if_missing(selection, &mut self.matrix);
             for point in points.chunks(batch) {
                 for runner in runners {
                     self.push(selection, &workload, runner, point, None);
@@ -120,7 +114,7 @@ impl<'a> Expansion<'a> {
                 let place = entry.place.key("kv-offloading");
                 let help = format!("check the sizes against `{}`'s nodes", config.labels.runner);
                 let finding = Finding::error(rules::DRAM_BUDGET, place, message).help(help);
-                self.findings.push(finding.config(&config.key));
+                self.matrix.findings.push(finding.config(&config.key));
                 None
             }
         }
@@ -163,15 +157,6 @@ impl<'a> Expansion<'a> {
         };
         runner.clone_into(&mut job.labels.runner);
         job.name = job.experiment_name();
-        self.jobs.push(job);
-    }
-
-    pub fn finish(mut self) -> Matrix {
-        self.project.apply_levels(&mut self.findings);
-        Matrix {
-            jobs: self.jobs,
-            findings: self.findings,
-            notes: self.notes,
-        }
+        self.matrix.jobs.push(job);
     }
 }

@@ -8,7 +8,7 @@ use infersweep_source::yaml::Value;
 use infersweep_source::{Finding, Findings};
 
 use crate::selection::Selection;
-use crate::{Note, rules};
+use crate::{Matrix, Note, rules};
 
 pub(crate) struct NodeCounter<'a> {
     project: &'a Project,
@@ -27,8 +27,7 @@ impl<'a> NodeCounter<'a> {
         &mut self,
         selection: &Selection,
         runner: &str,
-        notes: &mut Vec<Note>,
-        findings: &mut Findings,
+        matrix: &mut Matrix,
     ) -> Option<u32> {
         let dialect = self.project.dialect();
         if dialect == Dialect::Legacy {
@@ -41,12 +40,12 @@ impl<'a> NodeCounter<'a> {
             ..
         } = *selection;
         if topology.nodes().is_some() {
-            self.note_if_missing(selection, notes);
+            self.note_if_missing(selection, matrix);
             return topology.nodes();
         }
         let in_recipe = entry.recipe.as_ref().and_then(|recipe| {
             Written::of(
-                self.file(recipe, notes)?,
+                self.file(recipe, matrix)?,
                 recipe.selector.as_deref(),
                 dialect,
             )?
@@ -65,7 +64,7 @@ impl<'a> NodeCounter<'a> {
                 let message = format!("this entry's nodes cannot be counted: {why}");
                 let help = "give each role of its recipe `nodes`, or describe the cluster in the runners file";
                 let finding = Finding::error(rules::NODE_COUNT, entry.place.clone(), message);
-                findings.push(finding.help(help).config(&config.key));
+                matrix.findings.push(finding.help(help).config(&config.key));
                 None
             }
         }
@@ -88,7 +87,7 @@ impl<'a> NodeCounter<'a> {
     }
 
     /// Notes a recipe that the rows name and that is not there.
-    pub fn note_if_missing(&mut self, selection: &Selection, notes: &mut Vec<Note>) {
+    pub fn note_if_missing(&mut self, selection: &Selection, matrix: &mut Matrix) {
         let recipe = selection.entry.recipe.as_ref();
         let Some(recipe) = recipe.filter(|recipe| !recipe.from_setting) else {
             return;
@@ -97,11 +96,11 @@ impl<'a> NodeCounter<'a> {
             && let Err(error) = self.project.recipe_file(recipe)
         {
             self.files.insert(recipe.path.clone(), None);
-            notes.push(Note::Recipe(error.to_string()));
+            matrix.notes.push(Note::Recipe(error.to_string()));
         }
     }
 
-    fn file(&mut self, recipe: &RecipeRef, notes: &mut Vec<Note>) -> Option<&RecipeFile> {
+    fn file(&mut self, recipe: &RecipeRef, matrix: &mut Matrix) -> Option<&RecipeFile> {
         let read = || {
             let file = self
                 .project
@@ -111,7 +110,7 @@ impl<'a> NodeCounter<'a> {
             RecipeFile::parse(&file, &mut Findings::new()).ok_or_else(unreadable)
         };
         let cached = self.files.entry(recipe.path.clone());
-        let noted = |why: String| notes.push(Note::Recipe(why));
+        let noted = |why: String| matrix.notes.push(Note::Recipe(why));
         cached
             .or_insert_with(|| read().map_err(noted).ok())
             .as_ref()

@@ -51,7 +51,7 @@ pub fn full_sweep(project: &Project, options: &FullSweep) -> Result<Matrix, Erro
             })?;
         }
     }
-    let mut matrix = finish(expansion, project, &options.common);
+    let mut matrix = finish(expansion.matrix, project, &options.common);
     let kinds = "multi-node or agentic";
     let above = |size: fn(&Worker) -> u32, max| {
         move |job: &Job| job.topology.workers().any(|(_, worker)| size(worker) > max)
@@ -135,16 +135,17 @@ pub fn test_config(project: &Project, options: &TestConfig) -> Result<Matrix, Er
             })?;
         }
     }
-    keep_named(&mut expansion.jobs, &options.exp_names)?;
-    let points = || expansion.jobs.iter().flat_map(|job| &job.concurrencies);
+    let mut matrix = expansion.matrix;
+    keep_named(&mut matrix.jobs, &options.exp_names)?;
+    let points = || matrix.jobs.iter().flat_map(|job| &job.concurrencies);
     let asked = options.concurrencies.iter().copied();
     let absent: Vec<u32> = asked
         .filter(|conc| !points().any(|point| point == conc))
         .collect();
     if !absent.is_empty() {
-        expansion.notes.push(Note::NoSuchPoints(absent));
+        matrix.notes.push(Note::NoSuchPoints(absent));
     }
-    Ok(finish(expansion, project, &options.common))
+    Ok(finish(matrix, project, &options.common))
 }
 
 fn keep_named(jobs: &mut Vec<Job>, names: &[String]) -> Result<(), Error> {
@@ -169,8 +170,8 @@ fn keep_named(jobs: &mut Vec<Job>, names: &[String]) -> Result<(), Error> {
     Ok(())
 }
 
-fn finish(expansion: Expansion, project: &Project, common: &Common) -> Matrix {
-    let mut matrix = expansion.finish();
+fn finish(mut matrix: Matrix, project: &Project, common: &Common) -> Matrix {
+    project.apply_levels(&mut matrix.findings);
     matrix.jobs = match asked::of(project) {
         Some(asks) => asked::select(project, matrix.jobs, asks, common.evals, common.trim),
         None => evals::select(matrix.jobs, project, common.evals, common.trim),
