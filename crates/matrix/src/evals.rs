@@ -133,10 +133,7 @@ fn mark_representatives(jobs: &mut Vec<Job>, project: &Project, evals_only: bool
     for index in picks {
         if jobs[index].runs_eval() {
             // Its vendor's suite has the job, so the common eval gets one of its own.
-            let mut twin = jobs[index].clone();
-            twin.mark_for_eval(None);
-            make_eval_only(&mut twin);
-            jobs.push(twin);
+            jobs.push(eval_only(jobs[index].clone()));
         } else {
             jobs[index].mark_for_eval(None);
         }

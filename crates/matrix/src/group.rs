@@ -26,9 +26,3 @@ pub(crate) fn highest(jobs: &[Job], group: &[usize]) -> Option<usize> {
     let backwards = group.iter().rev().copied();
     backwards.max_by_key(|&index| jobs[index].highest())
 }
-
-/// Keeps the jobs whose flag is set.
-pub(crate) fn retain(jobs: &mut Vec<Job>, keep: Vec<bool>) {
-    let mut keep = keep.into_iter();
-    jobs.retain(|_| keep.next() == Some(true));
-}

@@ -51,5 +51,6 @@ fn trim(jobs: &mut Vec<Job>, joins: fn(&Job) -> bool) {
             job.eval.all_concs = batched.then_some(true).or(job.eval.all_concs);
         }
     }
-    group::retain(jobs, keep);
+    let mut keep = keep.into_iter();
+    jobs.retain(|_| keep.next() == Some(true));
 }
