@@ -55,15 +55,8 @@ pub trait Word:
 pub enum Ready {
     /// When this path answers 200.
     Answers(String),
-    /// When `/workers` lists so many healthy workers.
-    ListsWorkers {
-        /// Prefill workers.
-        prefill: u32,
-        /// Decode workers.
-        decode: u32,
-        /// Aggregated workers.
-        regular: u32,
-    },
+    /// When `/workers` lists every [server](super::Start::servers) as healthy.
+    ListsWorkers,
 }
 
 impl Ready {

@@ -36,12 +36,7 @@ impl<T: Word> CommandLine<T> {
                 Role::Agg => self.word(url),
             };
         }
-        let count = |role| start.servers(role).len() as u32;
-        self.ready = Some(Ready::ListsWorkers {
-            prefill: count(Role::Prefill),
-            decode: count(Role::Decode),
-            regular: count(Role::Agg),
-        });
+        self.ready = Some(Ready::ListsWorkers);
         self
     }
 

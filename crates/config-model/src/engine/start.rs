@@ -186,7 +186,7 @@ impl<T: Word> Start<'_, T> {
     }
 
     /// The processes of a role that serve the OpenAI API, each with its `HOST:PORT`.
-    pub(super) fn servers(&self, role: Role) -> Vec<(&Rank<'_, T::Node>, T)> {
+    pub fn servers(&self, role: Role) -> Vec<(&Rank<'_, T::Node>, T)> {
         let ranks = self.ranks.iter().filter(|rank| rank.role() == role);
         let servers = ranks.filter_map(|rank| Some((rank, T::address(rank.node, rank.http?))));
         servers.collect()

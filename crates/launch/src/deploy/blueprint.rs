@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use infersweep_config_model::Role;
 use infersweep_config_model::engine::{CommandLine, Ready, Start};
 use infersweep_config_model::recipe::Resolved;
 use infersweep_matrix::Job;
@@ -53,16 +54,13 @@ impl Blueprint<'_> {
 
     /// Gives a process, which serves at `socket` if it does, what an engine's module wrote for it.
     pub fn complete(&self, process: &mut Process, line: Line, socket: Option<Socket>) {
+        let servers = |role| self.start.servers(role).len() as u32;
         let probe = line.ready.map(|ready| match ready {
             Ready::Answers(path) => Probe::Http { path },
-            Ready::ListsWorkers {
-                prefill,
-                decode,
-                regular,
-            } => Probe::SglangRouter {
-                prefill,
-                decode,
-                regular,
+            Ready::ListsWorkers => Probe::SglangRouter {
+                prefill: servers(Role::Prefill),
+                decode: servers(Role::Decode),
+                regular: servers(Role::Agg),
             },
         });
         let readiness = socket
