@@ -194,7 +194,7 @@ pub(super) fn worker<T: Word>(
     line.names_its_gpus = !start.engine(rank).set_cuda_visible_devices
         && release.is_none_or(|release| release >= WITH_DEVICE_IDS);
     join_mooncake_store(start, line);
-    check_connector(start, rank)?;
+    let transfer = transfer_config(start, rank)?;
 
     let mut args = start.spec(rank).args;
     args.remove(BACKEND.set_by_launcher);
@@ -208,8 +208,8 @@ pub(super) fn worker<T: Word>(
         args.set(PROFILER, config);
     }
     match start.under_dynamo() {
-        true => dynamo_worker(start, rank, line, &mut args),
-        false => server(start, rank, line, &mut args),
+        true => dynamo_worker(start, rank, line, &mut args, transfer),
+        false => server(start, rank, line, &mut args, transfer),
     }
     args.remove(&["connector"]);
     line.engine_args(&args);
@@ -238,6 +238,7 @@ fn server<T: Word>(
     rank: &Rank<'_, T::Node>,
     line: &mut CommandLine<T>,
     args: &mut Args,
+    transfer: Option<T>,
 ) {
     if !args.mentions(&["served-model-name"]) {
         args.set("served-model-name", start.served_name);
@@ -250,7 +251,7 @@ fn server<T: Word>(
     name_its_part(rank, line, args);
     name_its_gpus(rank, line);
     if rank.role() != Role::Agg && args.map("kv-transfer-config").is_none() {
-        line.optional("--kv-transfer-config", transfer_config(start, rank));
+        line.optional("--kv-transfer-config", transfer);
     }
     // A router looks for its workers only when it starts.
     line.ready = Ready::healthy().filter(|_| start.recipe.frontend.kind != FrontendType::Vllm);
@@ -261,12 +262,13 @@ fn dynamo_worker<T: Word>(
     rank: &Rank<'_, T::Node>,
     line: &mut CommandLine<T>,
     args: &mut Args,
+    transfer: Option<T>,
 ) {
     line.words(["python3", "-m", "dynamo.vllm"])
         .flag("--model", start.model.clone())
         .flag("--served-model-name", start.served_name)
         .disaggregation_mode(rank.role())
-        .optional("--kv-transfer-config", transfer_config(start, rank));
+        .optional("--kv-transfer-config", transfer);
     name_its_gpus(rank, line);
     name_its_part(rank, line, args);
     line.flag("--request-plane", start.request_plane())
@@ -323,46 +325,36 @@ fn name_its_gpus<T: Word>(rank: &Rank<'_, T::Node>, line: &mut CommandLine<T>) {
     line.optional("--device-ids", ids);
 }
 
-/// The role's own connector, else the engine's, else NIXL.
-fn connector<T: Word>(start: &Start<'_, T>, rank: &Rank<'_, T::Node>) -> String {
-    let own = start.spec(rank).args.find(&["connector"]).map(Arg::text);
-    let named = own.or_else(|| start.engine(rank).connector.clone());
-    named.unwrap_or_else(|| "nixl".to_owned())
-}
-
-/// Any other word would reach vLLM where it expects JSON.
-fn check_connector<T: Word>(
+/// The value of `--kv-transfer-config` for the role's own connector, else the engine's, else NIXL.
+fn transfer_config<T: Word>(
     start: &Start<'_, T>,
     rank: &Rank<'_, T::Node>,
-) -> Result<(), Findings> {
-    let name = connector(start, rank).to_ascii_lowercase();
-    let is_known = ["", "none", "null", "nixl", "lmcache", "kvbm"].contains(&name.as_str());
-    if is_known || name.contains(['{', '$']) {
-        return Ok(());
-    }
-    let keys = match start.spec(rank).args.mentions(&["connector"]) {
-        true => vec!["roles", rank.role().as_str(), "args", "connector"],
-        false => vec!["engine", "connector"],
-    };
-    let message = format!("infersweep has no connector `{name:.60}` for vLLM");
-    let help =
-        "use `nixl`, `lmcache`, `kvbm` or `none`, or give the JSON of `--kv-transfer-config`";
-    Err(start.recipe.cannot_launch(&keys, message, help))
-}
-
-fn transfer_config<T: Word>(start: &Start<'_, T>, rank: &Rank<'_, T::Node>) -> Option<T> {
-    let connector = connector(start, rank);
+) -> Result<Option<T>, Findings> {
+    let args = start.spec(rank).args;
+    let own = args.find(&["connector"]).map(Arg::text);
+    let named = own.or_else(|| start.engine(rank).connector.clone());
+    let connector = named.unwrap_or_else(|| "nixl".to_owned());
     let (class, module) = match connector.to_ascii_lowercase().as_str() {
-        "" | "none" | "null" => return None,
+        "" | "none" | "null" => return Ok(None),
         "nixl" => ("NixlConnector", None),
         "lmcache" => ("LMCacheConnectorV1", None),
         "kvbm" => ("DynamoConnector", Some("kvbm.vllm_integration.connector")),
-        _ => return Some(T::from(connector)),
+        name if name.contains(['{', '$']) => return Ok(Some(T::from(connector))),
+        // Any other word would reach vLLM where it expects JSON.
+        name => {
+            let keys = match args.mentions(&["connector"]) {
+                true => vec!["roles", rank.role().as_str(), "args", "connector"],
+                false => vec!["engine", "connector"],
+            };
+            let message = format!("infersweep has no connector `{name:.60}` for vLLM");
+            let help = "use `nixl`, `lmcache`, `kvbm` or `none`, or give the JSON of `--kv-transfer-config`";
+            return Err(start.recipe.cannot_launch(&keys, message, help));
+        }
     };
     let mut fields = vec![("kv_connector", json::<T>(class))];
     fields.extend(module.map(|module| ("kv_connector_module_path", json::<T>(module))));
     fields.push(("kv_role", json::<T>("kv_both")));
-    Some(json_object(fields))
+    Ok(Some(json_object(fields)))
 }
 
 /// vLLM reads the settings of a Mooncake store from a file.
