@@ -2,17 +2,6 @@
 
 use super::Outline;
 
-pub(super) fn boolean(text: &str) -> Option<bool> {
-    let any_of = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    match (
-        any_of(["true", "yes", "on"]),
-        any_of(["false", "no", "off"]),
-    ) {
-        (false, false) => None,
-        (yes, _) => Some(yes),
-    }
-}
-
 /// Whether PyYAML takes this unquoted word for a boolean and `serde_yaml` for text.
 pub(super) fn is_switch_word(text: &str) -> bool {
     matches!(

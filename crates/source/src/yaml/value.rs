@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
 use super::scalar;
-use crate::Step;
+use crate::{Step, parse_flag};
 
 /// A map in the order of the file. Keys that are numbers or booleans are held as text.
 pub type Map = IndexMap<String, Value>;
@@ -93,7 +93,8 @@ impl Value {
     pub fn as_bool(&self) -> Option<bool> {
         match self {
             Self::Bool(value) => Some(*value),
-            Self::String(text) => scalar::boolean(text.trim()),
+            // `"1"` and `"0"` are numbers here.
+            Self::String(text) if self.as_i64().is_none() => parse_flag(text),
             _ => None,
         }
     }

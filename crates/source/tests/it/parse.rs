@@ -176,3 +176,9 @@ proptest! {
         prop_assert!(text.get(place.span()).is_some());
     }
 }
+
+#[test]
+fn a_quoted_digit_is_no_boolean() {
+    let read = ["Yes", " off ", "1", "0"].map(|text| Value::from(text).as_bool());
+    assert_eq!(read, [Some(true), Some(false), None, None]);
+}
