@@ -4,7 +4,7 @@ use infersweep_source::yaml::{Map, Value};
 
 use super::route::{at_mut, put};
 use super::schema1::{self, Move};
-use super::{EngineType, FrontendType, Role, load};
+use super::{EngineType, FrontendType, Role, load, placeholder};
 
 /// Keys of the `benchmark` block that only srtctl's other benchmarks read.
 pub(super) const FOREIGN_BENCHMARK_KEYS: &str = "aiperf_args aiperf_package categories concurrency \
@@ -84,13 +84,9 @@ fn engine(engine: &mut Value) {
     options.entry("type".into()).or_insert("command".into());
 }
 
-/// YAML reads an unquoted `{port}` as a map with one empty key.
+/// Turns an unquoted `{port}` back into text.
 fn restore_placeholder(word: &mut Value) {
-    let only = word
-        .as_map()
-        .filter(|map| map.len() == 1)
-        .and_then(Map::first);
-    if let Some((name, Value::Null)) = only {
+    if let Some(name) = word.as_map().and_then(placeholder::unquoted) {
         *word = format!("{{{name}}}").into();
     }
 }

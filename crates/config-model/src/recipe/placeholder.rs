@@ -46,7 +46,8 @@ fn in_text(text: &str) -> impl Iterator<Item = (&str, Range<usize>)> {
     })
 }
 
-fn unquoted(map: &Map) -> Option<&str> {
+/// The name in an unquoted `{NAME}`, which YAML reads as a map with one empty key.
+pub(super) fn unquoted(map: &Map) -> Option<&str> {
     let (name, value) = map.first().filter(|_| map.len() == 1)?;
     value.is_null().then_some(name.as_str())
 }
