@@ -22,6 +22,7 @@ mod doubt;
 mod failures;
 mod measurement;
 mod replay;
+mod request;
 mod stats;
 mod telemetry;
 
@@ -30,6 +31,7 @@ pub use bottleneck::{Bottleneck, Diagnosis};
 pub use doubt::{Doubt, LEAST_EXPLAINED};
 pub use failures::FailureLimit;
 pub use measurement::{Figures, Latency, Measurement, MissingField, Totals};
-pub use replay::{Replay, Request, Series, ServerMetrics};
+pub use replay::{Replay, Series, ServerMetrics};
+pub use request::Request;
 pub use stats::{Noise, mean_interval, median_interval, percentile, percentile_by_rank};
 pub use telemetry::{Distribution, Telemetry, TimeSeries};

@@ -91,17 +91,22 @@ impl Measurement {
         }
     }
 
-    /// Reads a result file in the shape of `benchmark_serving.py`'s.
-    pub fn from_json(raw: &Value) -> Result<Self, MissingField> {
-        let ours = &raw["infersweep"];
-        Ok(Self {
-            figures: Figures::Fixed(Totals::from_json(raw)?),
-            simulated: raw["simulated"].flag() == Some(true),
-            quick: raw["quick"].flag() == Some(true),
+    /// `figures`, with the marks and the audit that the client's `file` states.
+    pub fn of_file(figures: Figures, file: &Value) -> Self {
+        let ours = &file["infersweep"];
+        Self {
+            figures,
+            simulated: file["simulated"].flag() == Some(true),
+            quick: file["quick"].flag() == Some(true),
             audit: Audit::from_json(ours),
             details: ours.clone(),
             telemetry: Telemetry::deserialize(&ours["telemetry"]).ok(),
-        })
+        }
+    }
+
+    /// Reads a result file in the shape of `benchmark_serving.py`'s.
+    pub fn from_json(raw: &Value) -> Result<Self, MissingField> {
+        Ok(Self::of_file(Figures::Fixed(Totals::from_json(raw)?), raw))
     }
 }
 

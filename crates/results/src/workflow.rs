@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use infersweep_config_model::Variables;
-use infersweep_measurement::{Figures, Measurement};
+use infersweep_measurement::Measurement;
 use infersweep_source::Loose;
 use serde_json::Value;
 
-use crate::agentic::{REQUESTS_FILE, Replay};
+use crate::agentic::{self, REQUESTS_FILE};
 use crate::power::{Package, Power, Window};
-use crate::record::fixed;
-use crate::{Error, EvalRow, Layout, Record, Result, Setup, collect_evals, files, record};
+use crate::record::measured;
+use crate::{Error, EvalRow, Layout, Record, Result, Setup, collect_evals, files};
 
 /// What [`process`] wrote.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,16 +48,15 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
 
     let (record, path) = if let Some(conc) = conc {
         let results = dir.join(path_in("RESULT_DIR", "results"));
-        let mut replay = Replay::read(&artifacts(&results))?;
-        replay.read_worker_logs(&worker_logs(&results));
-        let ours = record::ours(replay.audit.as_ref().unwrap_or(&Value::Null), None);
+        let measurement = agentic::read(&artifacts(&results), &worker_logs(&results))?;
+        let window = measured::window(&measurement);
         let samples = Path::new("gpu_metrics.csv");
         let power = (requires_power || results.join(samples).is_file())
-            .then(|| Power::of_smi_file(&results, samples, &replay.window(), setup.layout.gpus()));
+            .then(|| Power::of_smi_file(&results, samples, &window, setup.layout.gpus()));
         if let Some(power) = &power {
             power.write(&results.join("power_validation.json"), REQUESTS_FILE)?;
         }
-        let record = Record::assemble(replay.fields(&setup, conc)?, ours, power)?;
+        let record = record_of(&setup, conc, &measurement, power)?;
         let out = dir.join(path_in("AGENTIC_OUTPUT_DIR", ""));
         let path = out.join(format!("{stem}.json"));
         files::write_json(&path, &record)?;
@@ -111,20 +110,17 @@ fn fixed_record(setup: Setup, raw: &Value, power: Power) -> Result<Record> {
         .ok_or_else(|| lacks("max_concurrency"))?;
     let model = raw["model_id"].word().ok_or_else(|| lacks("model_id"))?;
     let measurement = Measurement::from_json(raw)?;
-    let Figures::Fixed(totals) = &measurement.figures else {
-        return Err(lacks("output_throughput"));
-    };
-    let setup = fixed::marked(&Setup { model, ..setup }, &measurement);
-    // Another client's record has InferenceX's fields and no more.
-    let mut ours = record::ours(&measurement.details, None);
-    if !ours.is_empty() {
-        ours.extend(fixed::totals_for_our_key(totals));
-    }
-    Record::assemble(
-        fixed::fixed_fields(&setup, conc, totals)?,
-        ours,
-        Some(power),
-    )
+    record_of(&Setup { model, ..setup }, conc, &measurement, Some(power))
+}
+
+fn record_of(
+    setup: &Setup,
+    conc: u32,
+    measurement: &Measurement,
+    power: Option<Power>,
+) -> Result<Record> {
+    let fields = measured::fields(setup, conc, measurement)?;
+    Record::assemble(fields, measured::ours(measurement, None), power)
 }
 
 /// aiperf writes into `aiperf_artifacts`, or into a folder of that.

@@ -58,7 +58,6 @@ impl Replay {
     fn line(&self, sample: &Sample, request: &Request) -> Value {
         let sent = self.origin_of(sample);
         let (trace, stream) = (&sent.trace.id, &sent.trace.streams[sent.stream].name);
-        let nanos = |time: Duration| (request.sent_unix + time).as_nanos() as u64;
         let millis = |time: Option<Duration>| {
             time.map(|t| json!({"value": t.as_secs_f64() * 1e3, "unit": "ms"}))
         };
@@ -89,8 +88,8 @@ impl Replay {
                 "session_num": sent.play,
                 "turn_index": sent.turn,
                 "benchmark_phase": if request.warmup { "warmup" } else { "profiling" },
-                "request_start_ns": nanos(Duration::ZERO),
-                "request_end_ns": nanos(request.e2el),
+                "request_start_ns": request.start_ns,
+                "request_end_ns": request.end_ns,
             },
             "metrics": metrics,
             "error": error,

@@ -77,12 +77,16 @@ fn request(sample: &Sample, origin_unix: Duration) -> Request {
             failure.cause.to_string()
         }
     });
-    request.sent_unix = origin_unix + sample.sent;
-    request.ttft = sample.ttft();
-    request.tpot = sample.tpot();
-    request.e2el = sample.e2el();
-    request.input_tokens = sample.prompt_tokens;
-    request.output_tokens = sample.output_tokens;
-    request.expected_output_tokens = sample.intended_output;
+    let sent = origin_unix + sample.sent;
+    let millis = |time: Option<Duration>| Some(time?.as_secs_f64() * 1e3).filter(|ms| *ms > 0.0);
+    request.start_ns = Some(sent.as_nanos() as u64);
+    request.end_ns = Some((sent + sample.e2el()).as_nanos() as u64);
+    request.ttft_ms = millis(sample.ttft());
+    request.latency_ms = millis(Some(sample.e2el()));
+    request.itl_ms = millis(sample.tpot());
+    request.full_response_itl_ms = request.itl_ms;
+    request.input_tokens = Some(sample.prompt_tokens);
+    request.output_tokens = Some(sample.output_tokens);
+    request.expected_output_tokens = Some(sample.intended_output);
     request
 }

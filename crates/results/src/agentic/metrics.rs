@@ -1,11 +1,10 @@
 //! What the client's own records say: `request_metrics` and `request_accounting`.
 
 use indexmap::IndexMap;
-use infersweep_measurement::percentile;
+use infersweep_measurement::{Request, percentile};
 use serde_json::{Value, json};
 use statrs::statistics::Statistics;
 
-use super::Request;
 use crate::power::Window;
 
 const NANOS: u64 = 1_000_000_000;

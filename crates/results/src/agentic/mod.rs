@@ -3,141 +3,82 @@
 //! The input has the shape of aiperf's exports, so either client's files can be read.
 
 mod capacity;
+mod deprecated;
 mod metrics;
-mod request;
 mod server;
 
 use std::path::{Path, PathBuf};
 
-use infersweep_measurement as measurement;
+use infersweep_measurement::{self as measurement, Figures, Measurement};
 use infersweep_source::Loose;
 use serde_json::{Value, json};
 
 pub use capacity::kv_cache_tokens;
-pub use request::Request;
+#[allow(deprecated, reason = "they were released")]
+pub use deprecated::{Replay, Request};
 pub use server::ServerMetrics;
 
-use crate::fields::{OURS, Object, object, rounded};
-use crate::power::{self, NodeSamples};
-use crate::{Error, Record, Result, Setup, files, record};
+use crate::fields::{Object, object, rounded};
+use crate::power::Window;
+use crate::{Error, Result, Setup, files};
 use metrics::Profile;
-
-/// What a client recorded while it replayed traces at one concurrency.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct Replay {
-    /// Every request, warm-ups and failures included.
-    pub requests: Vec<Request>,
-    /// The share of prompt blocks that had been sent before, from 0 to 1.
-    pub theoretical_cache_hit_rate: Option<f64>,
-    /// What the engine's Prometheus endpoints showed.
-    pub server_metrics: ServerMetrics,
-    /// The tokens that the workers' KV caches hold. It replaces the figure in `server_metrics`.
-    pub kv_cache_tokens: Option<u64>,
-    /// The client's audit of itself.
-    pub audit: Option<Value>,
-    /// Where the traces came from.
-    pub dataset: Option<Value>,
-    /// Whether the client saw that the engine was the simulator, or cut the load down.
-    pub marks: crate::Marks,
-}
-
-impl Replay {
-    /// Reads `profile_export.jsonl` in `dir`, and `profile_export_aiperf.json` and
-    /// `server_metrics_export.json` if they are there.
-    pub fn read(dir: &Path) -> Result<Self> {
-        let optional = |name: &str| Some(dir.join(name)).filter(|path| path.exists());
-        let summary =
-            optional("profile_export_aiperf.json").map(|path| files::json::<Value>(&path));
-        let summary = summary.transpose()?.unwrap_or_default();
-        let server = optional("server_metrics_export.json").map(|path| files::json(&path));
-        let if_object = |value: &Value| value.is_object().then(|| value.clone());
-        Ok(Self {
-            requests: files::json_lines(&dir.join(REQUESTS_FILE))?,
-            theoretical_cache_hit_rate: hit_rate(&summary["theoretical_prefix_cache_hit"]),
-            server_metrics: server.transpose()?.unwrap_or_default(),
-            kv_cache_tokens: None,
-            audit: if_object(&summary[OURS]),
-            dataset: if_object(&summary["metadata"]["dataset"]),
-            marks: crate::Marks::of_file(&summary),
-        })
-    }
-
-    /// Takes `kv_cache_tokens` from the logs of vLLM or SGLang workers, where they state it.
-    pub fn read_worker_logs(&mut self, logs: &[PathBuf]) {
-        self.kv_cache_tokens = kv_cache_tokens(logs);
-    }
-
-    pub(crate) fn window(&self) -> power::Window {
-        Profile::of(&self.requests).window()
-    }
-
-    pub(crate) fn fields(&self, setup: &Setup, conc: u32) -> Result<Object> {
-        if !setup.workload.is_agentic() {
-            return Err(Error::Unusable(
-                "a replay needs an agentic job, not a fixed-length one".into(),
-            ));
-        }
-        let profile = Profile::of(&self.requests);
-        let mut server = self.server_metrics.summary(&setup.framework, &profile);
-        if let Some(tokens) = self.kv_cache_tokens {
-            server["kv_cache"]["gpu_total_tokens"] = tokens.into();
-        }
-        let mut setup = setup.clone();
-        setup.marks.simulated |= self.marks.simulated;
-        setup.marks.quick |= self.marks.quick;
-        let mut figures = json!({
-            "num_requests_total": self.requests.len(),
-            "num_requests_successful": profile.len(),
-            "request_accounting": metrics::accounting(&self.requests),
-            "request_metrics": profile.metrics(setup.layout.gpus(), self.theoretical_cache_hit_rate),
-            "server_metrics": server,
-            "kv_cache_pool_tokens": server["kv_cache"]["gpu_total_tokens"],
-        });
-        round(&mut figures);
-        if server["present"] == false {
-            figures["warnings"] = json!(["server_metrics_export.json missing or empty"]);
-        }
-        let mut fields = setup.record_fields(conc);
-        if let Some(dataset) = &self.dataset {
-            fields.insert("dataset".into(), dataset.clone());
-        }
-        fields.extend(object(figures));
-        Ok(fields)
-    }
-}
-
-impl From<&measurement::Replay> for Replay {
-    fn from(replay: &measurement::Replay) -> Self {
-        Self {
-            requests: replay.requests.iter().map(Request::from).collect(),
-            theoretical_cache_hit_rate: replay.theoretical_cache_hit_rate,
-            server_metrics: ServerMetrics::from(replay.server_metrics.clone()),
-            kv_cache_tokens: replay.kv_cache_tokens,
-            dataset: replay.dataset.clone(),
-            ..Self::default()
-        }
-    }
-}
 
 pub(crate) const REQUESTS_FILE: &str = "profile_export.jsonl";
 
-impl Record {
-    /// The record of a replay that was read from the files of `client`. `power` is empty where none was sampled.
-    pub fn agentic(
-        setup: &Setup,
-        conc: u32,
-        client: &str,
-        replay: &Replay,
-        power: &[NodeSamples],
-    ) -> Result<Self> {
-        let ours = record::ours(
-            replay.audit.as_ref().unwrap_or(&Value::Null),
-            Some((setup, client)),
-        );
-        let power = power::of_nodes(power, &replay.window(), &setup.layout);
-        Self::assemble(replay.fields(setup, conc)?, ours, power)
+/// Reads the replay in `dir`: `profile_export.jsonl`, and `profile_export_aiperf.json` and
+/// `server_metrics_export.json` if they are there. `worker_logs` give its [`kv_cache_tokens`].
+pub fn read(dir: &Path, worker_logs: &[PathBuf]) -> Result<Measurement> {
+    let optional = |name: &str| Some(dir.join(name)).filter(|path| path.exists());
+    let summary = optional("profile_export_aiperf.json").map(|path| files::json(&path));
+    let summary: Value = summary.transpose()?.unwrap_or_default();
+    let server = optional("server_metrics_export.json").map(|path| files::json(&path));
+    let mut replay = measurement::Replay::default();
+    replay.requests = files::json_lines(&dir.join(REQUESTS_FILE))?;
+    replay.theoretical_cache_hit_rate = hit_rate(&summary["theoretical_prefix_cache_hit"]);
+    replay.server_metrics = server
+        .transpose()?
+        .map(|it: ServerMetrics| it.metrics)
+        .unwrap_or_default();
+    replay.kv_cache_tokens = kv_cache_tokens(worker_logs);
+    replay.dataset = Some(summary["metadata"]["dataset"].clone()).filter(Value::is_object);
+    Ok(Measurement::of_file(Figures::Replay(replay), &summary))
+}
+
+pub(crate) fn window(replay: &measurement::Replay) -> Window {
+    Profile::of(&replay.requests).window()
+}
+
+/// InferenceX's fields for a replay.
+pub(crate) fn fields(setup: &Setup, conc: u32, replay: &measurement::Replay) -> Result<Object> {
+    if !setup.workload.is_agentic() {
+        return Err(Error::Unusable(
+            "a replay needs an agentic job, not a fixed-length one".into(),
+        ));
     }
+    let profile = Profile::of(&replay.requests);
+    let metrics = replay.server_metrics.clone();
+    let mut server = ServerMetrics { metrics }.summary(&setup.framework, &profile);
+    if let Some(tokens) = replay.kv_cache_tokens {
+        server["kv_cache"]["gpu_total_tokens"] = tokens.into();
+    }
+    let mut figures = json!({
+        "num_requests_total": replay.requests.len(),
+        "num_requests_successful": profile.len(),
+        "request_accounting": metrics::accounting(&replay.requests),
+        "request_metrics": profile.metrics(setup.layout.gpus(), replay.theoretical_cache_hit_rate),
+        "server_metrics": server,
+        "kv_cache_pool_tokens": server["kv_cache"]["gpu_total_tokens"],
+    });
+    round(&mut figures);
+    if server["present"] == false {
+        figures["warnings"] = json!(["server_metrics_export.json missing or empty"]);
+    }
+    let mut fields = setup.record_fields(conc);
+    if let Some(dataset) = &replay.dataset {
+        fields.insert("dataset".into(), dataset.clone());
+    }
+    fields.extend(object(figures));
+    Ok(fields)
 }
 
 fn hit_rate(metric: &Value) -> Option<f64> {

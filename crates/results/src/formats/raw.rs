@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::aiperf;
 use crate::fields::OURS;
-use crate::record::{self, fixed};
+use crate::record::measured;
 use crate::{Layout, Marks, Point, Pool, Setup, Workload};
 
 /// A record has its figures for each GPU, or under our own key.
@@ -39,12 +39,11 @@ pub(crate) fn point(raw: Value, file: &Path) -> Result<Point, String> {
     let (isl, osl) = lengths.ok_or(
         "the client's result lacks `completed`, `total_input_tokens` or `total_output_tokens`",
     )?;
-    let setup = fixed::marked(&setup(&raw, Workload::Fixed { isl, osl }), &measurement);
-    let fields = fixed::fixed_fields(&setup, totals.concurrency.unwrap_or(0), totals);
+    let setup = setup(&raw, Workload::Fixed { isl, osl });
+    let fields = measured::fields(&setup, totals.concurrency.unwrap_or(0), &measurement);
     let mut row = Value::from(fields.map_err(|error| error.to_string())?);
 
-    let mut ours = record::ours(&measurement.details, Some((&setup, "")));
-    ours.extend(fixed::totals_for_our_key(totals));
+    let mut ours = measured::ours(&measurement, Some((&setup, "")));
     // With the means for lengths, Little's law holds whatever their spread.
     let load = json!({
         "request_rate": raw["request_rate"], "input_len": isl, "output_len": osl, "range_ratio": 1,

@@ -2,8 +2,8 @@
 
 mod curve;
 mod doubts;
-pub(crate) mod fixed;
 mod lengths;
+pub(crate) mod measured;
 mod point;
 mod row;
 
@@ -11,4 +11,3 @@ pub(crate) use curve::{BETWEEN_RUNS, doubt_collapses, median, spread};
 pub(crate) use lengths::Lengths;
 pub use point::{Point, Requests};
 pub use row::Record;
-pub(crate) use row::ours;

@@ -6,12 +6,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::point::Point;
-use crate::fields::{OURS, Object, object};
+use crate::fields::{OURS, Object};
 use crate::power::Power;
-use crate::{Error, Layout, Provenance, Result, Setup, files};
-
-/// Longer lists in a client's audit are per request, and stay in its raw result.
-const MAX_AUDIT_LIST: usize = 64;
+use crate::{Error, Provenance, Result, Setup, files};
 
 /// One row of `agg_bmk.json`. It serializes as that row, and keeps the fields that it doesn't know.
 #[derive(Clone, Debug, PartialEq)]
@@ -139,33 +136,6 @@ impl Record {
             _ => {}
         }
     }
-}
-
-/// What goes under our key: the client's audit, and in a run what only the run knows.
-pub(crate) fn ours(audit: &Value, run: Option<(&Setup, &str)>) -> Object {
-    let mut ours = object(summary(audit));
-    if let Some((setup, client)) = run {
-        ours.extend(setup.our_fields());
-        ours.entry("measured_by").or_insert(client.into());
-        if let Layout::Single(pool) = &setup.layout {
-            ours.extend(object(json!({"gpus": pool.gpus, "workers": pool.workers})));
-        }
-    }
-    ours
-}
-
-fn summary(audit: &Value) -> Value {
-    let Value::Object(fields) = audit else {
-        return audit.clone();
-    };
-    let short = |value: &Value| {
-        value
-            .as_array()
-            .is_none_or(|list| list.len() <= MAX_AUDIT_LIST)
-    };
-    let kept = fields.iter().filter(|(_, value)| short(value));
-    kept.map(|(key, value)| (key.clone(), summary(value)))
-        .collect()
 }
 
 impl Serialize for Record {

@@ -1,5 +1,4 @@
-use infersweep_results::agentic::Replay;
-use infersweep_results::{Record, Report, Workload};
+use infersweep_results::{Record, Report, Workload, agentic};
 use serde_json::{Value, json};
 
 use crate::fixtures::{single, write};
@@ -13,6 +12,7 @@ fn replayed(framework: &str, metrics: Value) -> Record {
             "metrics": {
                 "request_latency": {"value": 5000}, "full_response_inter_token_latency": 20,
                 "input_sequence_length": 1900, "output_sequence_length": 100,
+                "time_to_first_token": 300, "inter_token_latency": 19, "expected_output_length": 101,
             },
         });
         format!("{request}\n")
@@ -25,6 +25,13 @@ fn replayed(framework: &str, metrics: Value) -> Record {
         &dir.path().join("server_metrics_export.json"),
         json!({"metrics": metrics}),
     );
+    write(
+        &dir.path().join("profile_export_aiperf.json"),
+        json!({
+            "simulated": true, "theoretical_prefix_cache_hit": {"avg": 0.9},
+            "metadata": {"dataset": {"name": "traces"}}, "infersweep": {"seed": 1},
+        }),
+    );
     let mut setup = single(4);
     setup.framework = framework.into();
     setup.workload = Workload::Agentic {
@@ -32,7 +39,18 @@ fn replayed(framework: &str, metrics: Value) -> Record {
         kv_offload_backend: None,
         cpu_dram_gb: 0,
     };
-    Record::agentic(&setup, 2, "test", &Replay::read(dir.path()).unwrap(), &[]).unwrap()
+    let measurement = agentic::read(dir.path(), &[]).unwrap();
+    let record = Record::measured(&setup, 2, "test", &measurement, &[]).unwrap();
+    #[allow(deprecated, reason = "the released types must give the same record")]
+    let released = Record::agentic(
+        &setup,
+        2,
+        "test",
+        &agentic::Replay::read(dir.path()).unwrap(),
+        &[],
+    );
+    assert_eq!(released.unwrap(), record);
+    record
 }
 
 fn series(stats: &[Value]) -> Value {

@@ -13,13 +13,7 @@ use crate::group::group_by;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Export")]
 pub struct ServerMetrics {
-    pub(super) metrics: measurement::ServerMetrics,
-}
-
-impl From<measurement::ServerMetrics> for ServerMetrics {
-    fn from(metrics: measurement::ServerMetrics) -> Self {
-        Self { metrics }
-    }
+    pub(crate) metrics: measurement::ServerMetrics,
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use super::look::{CROSS, FEATURED, Looks, UNDERLINE};
 use crate::fields::{Object, rounded};
 use crate::metric::list::Shown;
 use crate::record::BETWEEN_RUNS;
-use crate::record::fixed::as_written;
+use crate::record::measured::as_written;
 use crate::report::latest::Latest;
 use crate::report::sections::{Section, Series};
 use crate::report::tables::{columns, notes};

@@ -1,8 +1,5 @@
-//! One line of `profile_export.jsonl`.
+//! One request of a replay, and reading it from aiperf's export.
 
-use std::time::Duration;
-
-use infersweep_measurement as measurement;
 use infersweep_source::Loose;
 use serde::Deserialize;
 use serde_json::Value;
@@ -10,6 +7,8 @@ use serde_json::Value;
 const MAX_CATEGORY: usize = 120;
 
 /// One request of a replay. It deserializes from a line of aiperf's `profile_export.jsonl`.
+///
+/// The figures of one that failed mean nothing. Its times are above zero.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Line")]
 #[non_exhaustive]
@@ -36,26 +35,6 @@ pub struct Request {
     pub output_tokens: Option<u32>,
     /// The tokens out that the trace recorded.
     pub expected_output_tokens: Option<u32>,
-}
-
-impl From<&measurement::Request> for Request {
-    fn from(request: &measurement::Request) -> Self {
-        let millis =
-            |time: Option<Duration>| Some(time?.as_secs_f64() * 1e3).filter(|ms| *ms > 0.0);
-        Self {
-            warmup: request.warmup,
-            error: request.error.clone(),
-            start_ns: Some(request.sent_unix.as_nanos() as u64),
-            end_ns: Some((request.sent_unix + request.e2el).as_nanos() as u64),
-            ttft_ms: millis(request.ttft),
-            latency_ms: millis(Some(request.e2el)),
-            itl_ms: millis(request.tpot),
-            full_response_itl_ms: millis(request.tpot),
-            input_tokens: Some(request.input_tokens),
-            output_tokens: Some(request.output_tokens),
-            expected_output_tokens: Some(request.expected_output_tokens),
-        }
-    }
 }
 
 #[derive(Deserialize)]

@@ -3,15 +3,16 @@
 use infersweep_measurement::{Figures, Latency, Measurement, MissingField, Totals};
 use serde_json::{Value, json};
 
-use super::row::{Record, ours};
-use crate::agentic::Replay;
+use super::row::Record;
 use crate::fields::{Object, object};
 use crate::power::{self, NodeSamples, Window};
-use crate::{Error, Result, Setup};
+use crate::{Error, Layout, Result, Setup, agentic};
+
+/// Longer lists in a client's audit are per request, and stay in its raw result.
+const MAX_AUDIT_LIST: usize = 64;
 
 impl Record {
     /// The record of a point that `client` measured. `power` is empty where none was sampled.
-    #[deny(clippy::wildcard_enum_match_arm)]
     pub fn measured(
         setup: &Setup,
         conc: u32,
@@ -19,21 +20,9 @@ impl Record {
         measurement: &Measurement,
         power: &[NodeSamples],
     ) -> Result<Self> {
-        let setup = &marked(setup, measurement);
-        let mut ours = ours(&measurement.details, Some((setup, client)));
-        let (fields, window) = match &measurement.figures {
-            Figures::Fixed(totals) => {
-                let mut fields = fixed_fields(setup, conc, totals)?;
-                fields.extend(power::unmeasured());
-                ours.extend(totals_for_our_key(totals));
-                (fields, window(totals))
-            }
-            Figures::Replay(replay) => {
-                let replay = Replay::from(replay);
-                (replay.fields(setup, conc)?, replay.window())
-            }
-            _ => unreachable!(),
-        };
+        let fields = fields(setup, conc, measurement)?;
+        let mut ours = ours(measurement, Some((setup, client)));
+        let window = window(measurement);
         let power = power::of_nodes(power, &window, &setup.layout);
         if let Some(mut telemetry) = measurement.telemetry.clone() {
             if let Some(power) = &power {
@@ -68,16 +57,22 @@ pub(crate) fn as_written(value: &impl serde::Serialize) -> Value {
     serde_json::from_str(&text).unwrap_or_default()
 }
 
-/// A mark that the client set can be added to, never taken away.
-pub(crate) fn marked(setup: &Setup, measurement: &Measurement) -> Setup {
+/// InferenceX's fields.
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(crate) fn fields(setup: &Setup, conc: u32, measurement: &Measurement) -> Result<Object> {
+    // A mark that the client set can be added to, never taken away.
     let mut setup = setup.clone();
     setup.marks.simulated |= measurement.simulated;
     setup.marks.quick |= measurement.quick;
-    setup
+    match &measurement.figures {
+        Figures::Fixed(totals) => fixed_fields(&setup, conc, totals),
+        Figures::Replay(replay) => agentic::fields(&setup, conc, replay),
+        _ => unreachable!(),
+    }
 }
 
-/// InferenceX's fields. Those for each GPU are left out where the number of GPUs is unknown.
-pub(crate) fn fixed_fields(setup: &Setup, conc: u32, totals: &Totals) -> Result<Object> {
+/// The figures for each GPU are left out where the number of GPUs is unknown.
+fn fixed_fields(setup: &Setup, conc: u32, totals: &Totals) -> Result<Object> {
     if let Some(ran) = totals.concurrency.filter(|ran| *ran != conc) {
         return Err(Error::Unusable(format!(
             "the result is of concurrency {ran}, not {conc}"
@@ -105,11 +100,45 @@ pub(crate) fn fixed_fields(setup: &Setup, conc: u32, totals: &Totals) -> Result<
             fields.insert(name.replace("tpot", "intvty"), json!(1000.0 / ms));
         }
     }
+    fields.extend(power::unmeasured());
     Ok(fields)
 }
 
+/// What goes under our key: the client's audit, and in a run what only the run knows.
+pub(crate) fn ours(measurement: &Measurement, run: Option<(&Setup, &str)>) -> Object {
+    let mut ours = object(summary(&measurement.details));
+    if let Some((setup, client)) = run {
+        ours.extend(setup.our_fields());
+        ours.entry("measured_by").or_insert(client.into());
+        if let Layout::Single(pool) = &setup.layout {
+            ours.extend(object(json!({"gpus": pool.gpus, "workers": pool.workers})));
+        }
+    }
+    // Outside a run, another client's record has InferenceX's fields and no more.
+    if let Figures::Fixed(totals) = &measurement.figures
+        && !ours.is_empty()
+    {
+        ours.extend(totals_for_our_key(totals));
+    }
+    ours
+}
+
+fn summary(audit: &Value) -> Value {
+    let Value::Object(fields) = audit else {
+        return audit.clone();
+    };
+    let short = |value: &Value| {
+        value
+            .as_array()
+            .is_none_or(|list| list.len() <= MAX_AUDIT_LIST)
+    };
+    let kept = fields.iter().filter(|(_, value)| short(value));
+    kept.map(|(key, value)| (key.clone(), summary(value)))
+        .collect()
+}
+
 /// InferenceX's record says neither how many requests it rests on, nor what all GPUs did together.
-pub(crate) fn totals_for_our_key(totals: &Totals) -> Object {
+fn totals_for_our_key(totals: &Totals) -> Object {
     let counts = totals.completed.zip(totals.failed);
     let mut fields = object(json!({
         "request_counts": counts.map(|(completed, failed)| json!({"completed": completed, "failed": failed})),
@@ -120,9 +149,17 @@ pub(crate) fn totals_for_our_key(totals: &Totals) -> Object {
     fields
 }
 
-fn window(totals: &Totals) -> Window {
-    let times = [totals.start_unix, totals.end_unix, totals.duration];
-    let [start, end, duration] = times.map(|time| time.unwrap_or(f64::NAN));
-    let counts = [totals.completed, totals.input_tokens, totals.output_tokens];
-    Window::new(start, end, duration, counts.map(|count| count.unwrap_or(0)))
+/// The time over which its power is measured.
+#[deny(clippy::wildcard_enum_match_arm)]
+pub(crate) fn window(measurement: &Measurement) -> Window {
+    match &measurement.figures {
+        Figures::Fixed(totals) => {
+            let times = [totals.start_unix, totals.end_unix, totals.duration];
+            let [start, end, duration] = times.map(|time| time.unwrap_or(f64::NAN));
+            let counts = [totals.completed, totals.input_tokens, totals.output_tokens];
+            Window::new(start, end, duration, counts.map(|count| count.unwrap_or(0)))
+        }
+        Figures::Replay(replay) => agentic::window(replay),
+        _ => unreachable!(),
+    }
 }
