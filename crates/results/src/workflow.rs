@@ -9,7 +9,7 @@ use infersweep_source::Loose;
 use serde_json::Value;
 
 use crate::agentic::{self, REQUESTS_FILE};
-use crate::power::{Package, Power, Window};
+use crate::power::{Package, Power};
 use crate::record::measured;
 use crate::{Error, EvalRow, Layout, Record, Result, Setup, collect_evals, files};
 
@@ -38,7 +38,7 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
                 && variables.get("ISL").is_none_or(|isl| isl == "0")
         }
     };
-    let setup = Setup::of_environment(&variables, agentic);
+    let mut setup = Setup::of_environment(&variables, agentic);
     let stem = variables.require("RESULT_FILENAME");
     let conc = agentic.then(|| variables.count("CONC", 1, None));
     let requires_power = variables.flag("REQUIRE_POWER");
@@ -64,6 +64,14 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
     } else {
         let raw_path = dir.join(format!("{stem}.json"));
         let raw: Value = files::json(&raw_path)?;
+        let lacks =
+            |key: &str| Error::content(&raw_path, format!("the client's result has no `{key}`"));
+        let conc = raw["max_concurrency"].count();
+        let conc = conc.ok_or_else(|| lacks("max_concurrency"))?;
+        setup.model = raw["model_id"].word().ok_or_else(|| lacks("model_id"))?;
+        let measurement =
+            Measurement::from_json(&raw).map_err(|error| Error::content(&raw_path, error))?;
+        let window = measured::window(&measurement);
         let power = match setup.layout {
             Layout::Single(_) => {
                 let usual = ["gpu_metrics.csv", "/workspace/gpu_metrics.csv"].map(PathBuf::from);
@@ -72,12 +80,7 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
                     .into_iter()
                     .chain(&usual)
                     .find(|file| dir.join(file).is_file());
-                Power::of_smi_file(
-                    dir,
-                    file.unwrap_or(&named),
-                    &Window::of_result(&raw),
-                    setup.layout.gpus(),
-                )
+                Power::of_smi_file(dir, file.unwrap_or(&named), &window, setup.layout.gpus())
             }
             Layout::Multi { .. } => Package {
                 base: dir,
@@ -85,9 +88,9 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
                 results: &path_in("POWER_RESULT_ROOT", "LOGS"),
                 producer: variables.get("POWER_PRODUCER_SHA").as_deref(),
             }
-            .power(&raw, &setup.layout),
+            .power(&raw, &window, &setup.layout),
         };
-        let record = fixed_record(setup, &raw, power);
+        let record = record_of(&setup, conc, &measurement, Some(power));
         let record = record.map_err(|error| Error::content(&raw_path, error))?;
         let stem = files::name(&raw_path)
             .strip_suffix(".json")
@@ -101,16 +104,6 @@ pub fn process(dir: &Path, variable: &dyn Fn(&str) -> Option<String>) -> Result<
         path,
         lacks_required_power,
     })
-}
-
-fn fixed_record(setup: Setup, raw: &Value, power: Power) -> Result<Record> {
-    let lacks = |key: &str| Error::Unusable(format!("the client's result has no `{key}`"));
-    let conc = raw["max_concurrency"]
-        .count()
-        .ok_or_else(|| lacks("max_concurrency"))?;
-    let model = raw["model_id"].word().ok_or_else(|| lacks("model_id"))?;
-    let measurement = Measurement::from_json(raw)?;
-    record_of(&Setup { model, ..setup }, conc, &measurement, Some(power))
 }
 
 fn record_of(

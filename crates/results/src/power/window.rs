@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use serde::Serialize;
-use serde_json::Value;
 
 use super::reasons::Reasons;
 use super::series::MAX_GAP;
@@ -40,22 +39,6 @@ pub(super) fn clocks_agree(wall: f64, reported: f64) -> bool {
 }
 
 impl Window {
-    pub(crate) fn of_result(raw: &Value) -> Self {
-        let times = [
-            "benchmark_start_time_unix",
-            "benchmark_end_time_unix",
-            "duration",
-        ];
-        let counts = ["completed", "total_input_tokens", "total_output_tokens"];
-        let [start, end, duration] = times.map(|key| raw[key].as_f64().unwrap_or(f64::NAN));
-        Self::new(
-            start,
-            end,
-            duration,
-            counts.map(|key| raw[key].as_u64().unwrap_or(0)),
-        )
-    }
-
     /// `counts` are of requests, tokens in and tokens out.
     pub(crate) fn new(start: f64, end: f64, duration: f64, counts: [u64; 3]) -> Self {
         let mut reasons = Reasons::default();

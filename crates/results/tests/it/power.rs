@@ -1,8 +1,8 @@
 use std::path::Path;
 
 use infersweep_config_model::{Topology, Worker};
-use infersweep_results::{Marks, NodeSamples, Record, Role, Setup};
-use serde_json::Value;
+use infersweep_results::{Marks, NodeSamples, Record, Role, Setup, process};
+use serde_json::{Value, json};
 
 use crate::fixtures::{job, raw, write};
 
@@ -50,6 +50,32 @@ fn energy_is_that_of_the_deployments_own_gpus_on_every_node() {
     assert_eq!(
         serde_json::from_slice::<Value>(&validation).unwrap()["per_gpu_energy_j"]["node1/0"],
         4000.0
+    );
+}
+
+#[test]
+fn a_quoted_time_or_a_count_with_a_point_gives_the_same_energy() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut result = raw(1000.0, 10.0);
+    (result["duration"], result["completed"]) = (json!("10.0"), json!(100.0));
+    (result["model_id"], result["max_concurrency"]) = (json!("lab/model"), json!(4));
+    write(&dir.path().join("r.json"), result);
+    let lines: String = (995..1015).map(|time| format!("{time},0,500\n")).collect();
+    write(
+        &dir.path().join("gpu_metrics.csv"),
+        format!("timestamp,gpu,power_w\n{lines}"),
+    );
+    let variables = json!({
+        "RESULT_FILENAME": "r", "RUNNER_TYPE": "h200", "FRAMEWORK": "vllm", "PRECISION": "fp8",
+        "SPEC_DECODING": "none", "MODEL_PREFIX": "model", "IMAGE": "engine:1", "ISL": "80",
+        "OSL": "20", "DISAGG": "false", "TP": "1", "EP_SIZE": "1", "DP_ATTENTION": "false",
+    });
+    let processed = process(dir.path(), &|name| {
+        variables[name].as_str().map(String::from)
+    });
+    assert_eq!(
+        processed.unwrap().record.point().joules_per_token,
+        Some(0.5)
     );
 }
 

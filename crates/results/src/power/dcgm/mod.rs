@@ -44,8 +44,8 @@ impl Audit {
 }
 
 impl Package<'_> {
-    /// The power of the benchmark whose result is `raw`.
-    pub(crate) fn power(&self, raw: &Value, layout: &Layout) -> Power {
+    /// The power of the benchmark whose result is `raw`, and which ran during `window`.
+    pub(crate) fn power(&self, raw: &Value, window: &Window, layout: &Layout) -> Power {
         let evidence = json!({
             "telemetry_source": self.dir.to_string_lossy(), "selected_window": null,
             "producer": {
@@ -83,12 +83,7 @@ impl Package<'_> {
             }
         }
         audit.evidence["failures"] = json!(audit.failures);
-        Power::judge(
-            &Window::of_result(raw),
-            &audit.reasons,
-            &audit.energy,
-            audit.evidence,
-        )
+        Power::judge(window, &audit.reasons, &audit.energy, audit.evidence)
     }
 
     fn examine(&self, audit: &mut Audit, manifest: &Manifest, raw: &Value, layout: &Layout) {
