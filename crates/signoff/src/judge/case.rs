@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use infersweep_changelog::{Affected, Change, Effect, Plan, PlanOptions, affected};
-use infersweep_config_model::{Overrides, Project};
+use infersweep_config_model::{Overrides, Project, ScenarioType};
 use infersweep_matrix::{Job, plan_keys};
 use infersweep_source::{Findings, SourceFile};
 
@@ -115,4 +115,12 @@ impl<'a> Case<'a> {
         let empty = |plan: &Plan| plan.benchmarks.is_empty() && plan.evals.is_empty();
         (self.plan.as_ref()).is_ok_and(|plan| plan.as_ref().is_none_or(empty))
     }
+}
+
+/// The key and the scenario of each job's config.
+pub(super) fn scenarios<'a>(
+    jobs: impl IntoIterator<Item = &'a Job>,
+) -> BTreeSet<(&'a String, ScenarioType)> {
+    let scenario = |job: &'a Job| (&job.config, job.workload.scenario_type());
+    jobs.into_iter().map(scenario).collect()
 }

@@ -73,7 +73,7 @@ fn flags(case: &Case, merged: &[&LinkedPull]) -> Vec<String> {
         .filter(|path| path.contains("benchmarks/single_node/"));
     let mut set = BTreeSet::new();
     for path in paths {
-        let edit = Edit::of(case.evidence, &case.facts.pull.head.sha, path);
+        let edit = Edit::of(case.evidence, path);
         let before: BTreeSet<_> = edit
             .removed
             .iter()

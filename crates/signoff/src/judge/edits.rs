@@ -15,7 +15,7 @@ const CONTEXT: usize = 3;
 /// A diff can take quadratic time, so a longer file that differs at all counts as edited.
 const MOST_LINES: usize = 10_000;
 
-/// The lines that a commit has more or fewer of than its merge base, sorted.
+/// The lines that the head has more or fewer of than its merge base, sorted.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Edit {
     pub added: Vec<String>,
@@ -23,9 +23,10 @@ pub(super) struct Edit {
 }
 
 impl Edit {
-    pub fn of(evidence: &Evidence, commit: &CommitId, path: &str) -> Self {
+    pub fn of(evidence: &Evidence, path: &str) -> Self {
+        let head = &evidence.facts.pull.head.sha;
         let mut surplus: BTreeMap<String, isize> = BTreeMap::new();
-        for (version, sign) in [(evidence.merge_base(commit), -1), (commit, 1)] {
+        for (version, sign) in [(evidence.merge_base(head), -1), (head, 1)] {
             let bytes = evidence.tree(version).bytes(path).unwrap_or_default();
             for line in String::from_utf8_lossy(&bytes).lines() {
                 *surplus.entry(line.to_owned()).or_default() += sign;

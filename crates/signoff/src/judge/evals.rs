@@ -11,6 +11,7 @@ use infersweep_matrix::Job;
 use infersweep_results::EvalRow;
 use infersweep_source::{Findings, counted};
 
+use super::case::scenarios;
 use super::results::{self, Expected, Results};
 use super::{Case, Outcome, listed};
 use crate::error::Error;
@@ -98,13 +99,8 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
             .find(|(_, expected, _)| expected.describes_eval(row));
         judged.extend(fitting.map(|(job, ..)| (*job, row)));
     }
-    let bar = |job: &Job, row: &EvalRow| {
-        let group = row.origin.group.as_deref();
-        let threshold = thresholds.applying_to(Some(&job.labels.model_prefix), &row.task, group);
-        threshold.map_or(0.0, |threshold| threshold.value)
-    };
     for &(job, row) in &judged {
-        let fault = fault(row, bar(job, row));
+        let fault = fault(row, row.threshold(&thresholds));
         faults.extend(
             fault.map(|fault| format!("{}: {} {fault}", results::name(job, row.conc), row.task)),
         );
@@ -125,7 +121,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
         format!("{low:.4}")
     };
     let bars: BTreeSet<_> = (judged.iter())
-        .map(|(job, row)| format!("{} for {}", bar(job, row), row.task))
+        .map(|(_, row)| format!("{} for {}", row.threshold(&thresholds), row.task))
         .collect();
     let reason = format!(
         "{} scored {scores}, against {}, on {}",
@@ -169,9 +165,7 @@ fn task_name(main: &Project) -> Result<String, Error> {
 
 /// The configs that an entry's options leave without an eval, whatever other configs get.
 fn waived(case: &Case, plan: &Plan) -> Vec<String> {
-    let scored: BTreeSet<_> = (plan.evals.iter())
-        .map(|job| (&job.config, job.workload.scenario_type()))
-        .collect();
+    let scored = scenarios(&plan.evals);
     let waiver = |job: &Job| {
         let (key, scenario) = (&job.config, job.workload.scenario_type());
         let entries = plan.entries.iter();

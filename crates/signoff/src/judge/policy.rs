@@ -126,10 +126,9 @@ impl<'a> Rules<'a> {
     /// Adds what `rule` would suspect in the lines that the pull request adds to any code, such as
     /// a launcher, which no config leads to.
     fn with_added_code(&self, mut outcome: Outcome, rule: &RuleId, question: &str) -> Outcome {
-        let (evidence, facts) = (self.case.evidence, self.case.facts);
         let mut suspects = Vec::new();
         for path in self.case.code() {
-            let added = Edit::of(evidence, &facts.pull.head.sha, path).added;
+            let added = Edit::of(self.case.evidence, path).added;
             let is_suspect = |line: &&String| suspicion(line).as_ref() == Some(rule);
             if !added.is_empty() && suspicion(path).as_ref() == Some(rule) {
                 suspects.push(format!("`{path}` changes"));

@@ -69,14 +69,7 @@ impl Expected {
             Workload::Agentic { kv_offloading, .. } => Some(kv_offloading.clone()),
             _ => None,
         };
-        let labels = [
-            &ran.model_prefix,
-            &ran.precision,
-            &ran.framework,
-            &ran.hardware,
-            &ran.spec_decoding,
-        ];
-        self.has(labels, ran.config.as_ref(), &ran.layout)
+        self.has(labels_of(ran), ran.config.as_ref(), &ran.layout)
             && planned.workload.lengths() == ran.workload.lengths()
             && offloading(planned) == offloading(ran)
     }
@@ -112,14 +105,8 @@ impl Expected {
 
     fn has(&self, labels: [&String; 5], config: Option<&String>, layout: &Layout) -> bool {
         let it = &self.0;
-        let own = [
-            &it.model_prefix,
-            &it.precision,
-            &it.framework,
-            &it.hardware,
-            &it.spec_decoding,
-        ];
-        own.iter()
+        labels_of(it)
+            .iter()
             .zip(labels)
             .all(|(a, b)| a.eq_ignore_ascii_case(b))
             && config.is_none_or(|key| Some(key) == it.config.as_ref())
@@ -127,11 +114,22 @@ impl Expected {
     }
 }
 
+/// The labels that points and evals both have.
+fn labels_of(setup: &Setup) -> [&String; 5] {
+    [
+        &setup.model_prefix,
+        &setup.precision,
+        &setup.framework,
+        &setup.hardware,
+        &setup.spec_decoding,
+    ]
+}
+
 /// What every version of InferenceX's result files says of the workers.
 fn shape(layout: &Layout) -> Vec<(Option<u32>, u32, u32, bool)> {
     let counted = matches!(layout, Layout::Multi { .. });
     let pools = layout.pools().map(|pool| {
-        let sizes = pool.parallelism;
+        let sizes = pool.sizes();
         (
             counted.then_some(pool.workers),
             sizes.tp,

@@ -7,6 +7,7 @@ use infersweep_matrix::Job;
 use infersweep_results::{Point, Setup};
 use infersweep_source::counted;
 
+use super::case::scenarios;
 use super::edits;
 use super::results::{self, Expected, Results};
 use super::{Case, Outcome, cite, listed};
@@ -85,9 +86,7 @@ pub(super) fn check(case: &Case, results: Option<&Results>) -> Result<Outcome, E
 
 /// The configs that change, while their entries ask for evals alone or leave a scenario out.
 fn unmeasured(case: &Case, plan: &Plan) -> Vec<String> {
-    let planned: BTreeSet<_> = (plan.benchmarks.iter())
-        .map(|job| (&job.config, job.workload.scenario_type()))
-        .collect();
+    let planned = scenarios(&plan.benchmarks);
     let lacks_a_run = |config: &&Affected| {
         (config.to_measure.iter()).any(|&kind| !planned.contains(&(&config.key, kind)))
     };
@@ -132,10 +131,7 @@ fn changes_since_sweep(case: &Case, plan: &Plan, run: &Run) -> Result<Vec<String
     let swept = case
         .head
         .with_tree(case.evidence.project_tree(run.commit))?;
-    let jobs = plan.benchmarks.iter().chain(&plan.evals);
-    let planned: BTreeSet<_> = jobs
-        .map(|job| (&job.config, job.workload.scenario_type()))
-        .collect();
+    let planned = scenarios(plan.benchmarks.iter().chain(&plan.evals));
     let mut changes = Vec::new();
     for config in affected(&swept, &case.head)? {
         if config
