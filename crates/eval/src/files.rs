@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use infersweep_source::{Findings, ReadError, SourceFile, decode_text, write_whole, yaml};
+use infersweep_source::{
+    Findings, ReadError, SourceFile, decode_text, parse_python_json, write_whole, yaml,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -38,12 +40,9 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
 
 pub fn parse_json<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Error> {
     let text = decode_text(name, bytes.to_vec())?;
-    // Python writes a figure that it could not compute as a bare NaN.
-    serde_json::from_str(&text)
-        .or_else(|error| serde_json::from_str(&text.replace(": NaN", ": null")).or(Err(error)))
-        .map_err(|error| {
-            Error::invalid(name, format_args!("not the JSON that is expected: {error}"))
-        })
+    parse_python_json(&text, |text| serde_json::from_str(text)).map_err(|error| {
+        Error::invalid(name, format_args!("not the JSON that is expected: {error}"))
+    })
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::read::MultiGzDecoder;
-use infersweep_source::{decode_text, read_bytes};
+use infersweep_source::{decode_text, parse_python_json, read_bytes};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
@@ -46,7 +46,7 @@ fn parse_file<T>(
             "the file is empty, where JSON is expected",
         ));
     }
-    parse_with(text, read).map_err(|error| Error::content(path, describe(&error)))
+    parse_python_json(text, read).map_err(|error| Error::content(path, describe(&error)))
 }
 
 /// Gathers the rows of a file that holds a list of rows, one row, or one on each line. For a line that
@@ -172,39 +172,7 @@ fn describe_line(error: &serde_json::Error) -> String {
 }
 
 fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    parse_with(text, |text| serde_json::from_str(text))
-}
-
-fn parse_with<T>(
-    text: &str,
-    read: impl Fn(&str) -> serde_json::Result<T>,
-) -> serde_json::Result<T> {
-    read(text).or_else(|error| match without_non_finite(text) {
-        Some(text) if error.is_syntax() => read(&text),
-        _ => Err(error),
-    })
-}
-
-/// Python writes `NaN` and `Infinity`, which are not JSON. They mean that there is no figure.
-fn without_non_finite(text: &str) -> Option<String> {
-    let (mut out, mut copied) = (String::new(), 0);
-    let (mut in_string, mut escaped) = (false, false);
-    for (at, byte) in text.bytes().enumerate() {
-        if in_string {
-            in_string = escaped || byte != b'"';
-            escaped = !escaped && byte == b'\\';
-        } else if byte == b'"' {
-            in_string = true;
-        } else if at >= copied && matches!(byte, b'N' | b'I' | b'-') {
-            let words = ["NaN", "Infinity", "-Infinity"];
-            if let Some(word) = words.iter().find(|word| text[at..].starts_with(**word)) {
-                out.push_str(&text[copied..at]);
-                out.push_str("null");
-                copied = at + word.len();
-            }
-        }
-    }
-    (copied > 0).then(|| out + &text[copied..])
+    parse_python_json(text, |text| serde_json::from_str(text))
 }
 
 /// The entries of a folder, in the order of their names.

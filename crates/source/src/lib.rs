@@ -43,7 +43,7 @@ pub use columns::aligned;
 pub use file::{Position, ReadError, SourceFile, decode_text, read_bytes};
 pub use finding::{Finding, Findings, Level, Related, RuleId};
 pub use git::{Git, GitError};
-pub use loose::{Loose, parse_flag};
+pub use loose::{Loose, parse_flag, parse_python_json};
 pub use place::Place;
 pub use plural::counted;
 pub use render::{Colour, render};

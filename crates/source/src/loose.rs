@@ -68,3 +68,36 @@ pub fn parse_flag(text: &str) -> Option<bool> {
         _ => None,
     }
 }
+
+/// Parses JSON that Python may have written, by calling `read`. Its `NaN` and `Infinity` become null.
+pub fn parse_python_json<T>(
+    text: &str,
+    read: impl Fn(&str) -> serde_json::Result<T>,
+) -> serde_json::Result<T> {
+    read(text).or_else(|error| match without_non_finite(text) {
+        Some(text) if error.is_syntax() => read(&text),
+        _ => Err(error),
+    })
+}
+
+/// Python writes `NaN` and `Infinity`, which are not JSON. They mean that there is no figure.
+fn without_non_finite(text: &str) -> Option<String> {
+    let (mut out, mut copied) = (String::new(), 0);
+    let (mut in_string, mut escaped) = (false, false);
+    for (at, byte) in text.bytes().enumerate() {
+        if in_string {
+            in_string = escaped || byte != b'"';
+            escaped = !escaped && byte == b'\\';
+        } else if byte == b'"' {
+            in_string = true;
+        } else if at >= copied && matches!(byte, b'N' | b'I' | b'-') {
+            let words = ["NaN", "Infinity", "-Infinity"];
+            if let Some(word) = words.iter().find(|word| text[at..].starts_with(**word)) {
+                out.push_str(&text[copied..at]);
+                out.push_str("null");
+                copied = at + word.len();
+            }
+        }
+    }
+    (copied > 0).then(|| out + &text[copied..])
+}

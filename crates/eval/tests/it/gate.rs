@@ -128,6 +128,11 @@ fn a_good_result_does_not_cover_for_one_that_cannot_be_judged() {
         ),
         (
             "results_b.json",
+            r#"{"results": {"t": {"exact_match,a":Infinity}}}"#,
+            "not a number",
+        ),
+        (
+            "results_b.json",
             r#"{"results": {"t": {"exact_match,a": 95}}}"#,
             "not a share",
         ),
