@@ -19,16 +19,12 @@ use crate::{Blame, Failure, store};
 
 /// Runs the command once. It leaves a raw result for each concurrency, anywhere in the log folder.
 pub(super) fn run_custom(job: &Serving<'_>, process: &Process) -> Result<(), Failure> {
-    let missing = job.spec.missing_points(job.dir);
-    if missing.is_empty() {
-        return Ok(());
-    }
     let ran = run(job, process);
     let logs = job.dir.logs();
     let raws: Vec<Value> = json_files(&logs)
         .filter_map(|path| store::read(&path).ok())
         .collect();
-    let kept = job.each(&missing, |conc| {
+    let kept = job.each(|conc| {
         let is_wanted =
             |raw: &&Value| raw["max_concurrency"] == conc && raw["duration"].is_number();
         let message = match raws.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
@@ -82,22 +78,17 @@ pub(super) fn run_script(job: &Serving<'_>, result_file: &str) -> Result<(), Fai
         .blame(Blame::Result)
     };
 
-    let points = job.each(&job.spec.missing_points(job.dir), |conc| {
+    let kept = job.each(|conc| {
+        if job.spec.eval.is_some() {
+            let file = only("results_*.json", &|path| is_json_named(path, "results_"))?;
+            store::read::<Value>(file).blame(Blame::Result)?;
+            return eval::keep(job, conc, std::slice::from_ref(file));
+        }
         let file = only(result_file, &|path| path.ends_with(result_file))?;
-        keep(
-            job,
-            conc,
-            "benchmark script",
-            &store::read(file).blame(Blame::Result)?,
-        )
+        let raw = store::read(file).blame(Blame::Result)?;
+        keep(job, conc, "benchmark script", &raw)
     });
-    let evals = job.each(&job.spec.missing_evals(job.dir), |conc| {
-        let is_result = |path: &Path| is_json_named(path, "results_");
-        let file = only("results_*.json", &is_result)?;
-        store::read::<Value>(file).blame(Blame::Result)?;
-        eval::keep(job, conc, std::slice::from_ref(file))
-    });
-    ran.and(points).and(evals)
+    ran.and(kept)
 }
 
 /// The files at the top of the project's folder, with the time of their last change.

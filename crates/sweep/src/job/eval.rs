@@ -11,7 +11,7 @@ use infersweep_source::write_whole;
 
 use super::server::models;
 use super::serving::Serving;
-use super::{Activity, EvalData, JobDir, JobSpec, Phase, Questions, Work, made_up};
+use super::{Activity, EvalData, JobDir, JobSpec, Phase, Questions, made_up};
 use crate::failure::Blamed;
 use crate::{Blame, Failure, StoreError};
 
@@ -33,44 +33,49 @@ impl Questions {
     }
 }
 
+fn plan(spec: &JobSpec, dir: &JobDir, wanted: &Questions) -> Result<eval::Plan, Failure> {
+    let data = wanted.locate(dir.path())?;
+    let model = &spec.deployment.served_model_name;
+    let mut plan = eval::Plan::new(wanted.task.clone(), data, model);
+    plan.set_max_tokens(wanted.max_tokens);
+    plan.max_completion_tokens = wanted.max_completion_tokens;
+    plan.limit = spec.eval.as_ref().and_then(|eval| eval.limit);
+    (plan.simulated, plan.quick) = (spec.has_no_real_engine(), spec.quick);
+    Ok(plan)
+}
+
 /// Reads the questions before any engine starts, and gives the simulator their answers.
 pub(super) fn prepare(
     spec: &JobSpec,
     dir: &JobDir,
     deployment: &mut Deployment,
-) -> Result<Option<eval::Plan>, Failure> {
-    // A script asks the questions itself.
-    let ours = !matches!(spec.work, Work::Script { .. });
-    let Some((wanted, asked)) = spec.questions().zip(spec.eval.as_ref()).filter(|_| ours) else {
-        return Ok(None);
+) -> Result<(), Failure> {
+    let Some(wanted) = spec.questions_to_ask() else {
+        return Ok(());
     };
-    let data = wanted.locate(dir.path())?;
-    let mut plan = eval::Plan::new(wanted.task.clone(), data, &deployment.served_model_name);
-    plan.set_max_tokens(wanted.max_tokens);
-    plan.max_completion_tokens = wanted.max_completion_tokens;
-    (plan.limit, plan.simulated, plan.quick) = (asked.limit, spec.has_no_real_engine(), spec.quick);
+    let plan = plan(spec, dir, wanted)?;
     let questions = plan.questions().blame(Blame::Recipe)?;
-
     if spec.is_simulated() {
         questions
             .write_answer_key(&dir.logs().join(ANSWER_KEY))
             .blame(Blame::Cluster)?;
         deployment.give_answer_key(ANSWER_KEY);
     }
-    Ok(Some(plan))
+    Ok(())
 }
 
-pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
-    let server = job.server()?;
+pub(super) fn ask(job: &Serving<'_>, wanted: &Questions) -> Result<(), Failure> {
+    let plan = plan(job.spec, job.dir, wanted)?;
     for warning in plan.questions().blame(Blame::Recipe)?.warnings() {
         job.warn(warning.clone());
     }
-    job.each(&job.spec.missing_evals(job.dir), |conc| {
+    let server = job.server()?;
+    job.each(|conc| {
         let folder = job.dir.eval(conc);
         ready_folder(job, conc)?;
         let mut plan = plan.clone();
         plan.concurrency = conc;
-        if let Some(context) = smaller_context(job, &server, &plan.model)
+        if let Some(context) = smaller_context(wanted, &server, &plan.model)
             && let Some(note) = plan.fit_into(context).blame(Blame::Recipe)?
         {
             job.warn(note);
@@ -90,8 +95,8 @@ pub(super) fn ask(job: &Serving<'_>, plan: &eval::Plan) -> Result<(), Failure> {
 }
 
 /// The context that the server lists for `model`, if the limit on a reply was derived from a larger one.
-fn smaller_context(job: &Serving<'_>, server: &Server, model: &str) -> Option<u32> {
-    let assumed = job.spec.questions()?.assumed_context?;
+fn smaller_context(wanted: &Questions, server: &Server, model: &str) -> Option<u32> {
+    let assumed = wanted.assumed_context?;
     let listed = models(server).ok()?;
     let context = listed.iter().find(|it| it.id == model)?.context?;
     (context < assumed).then_some(context)

@@ -7,31 +7,14 @@ use infersweep_launch::deployment::Process;
 
 use super::dir::is_json_named;
 use super::serving::Serving;
-use super::{Asker, command, eval};
+use super::{command, eval};
 use crate::failure::Blamed;
 use crate::{Blame, Failure, StoreError};
 
-/// Runs the job's command, if it has one, at each concurrency that has no score yet.
-pub(super) fn run(job: &Serving<'_>) -> Result<(), Failure> {
-    let Some(wanted) = &job.spec.eval else {
-        return Ok(());
-    };
-    let Asker::Command { process, .. } = &wanted.asker else {
-        return Ok(());
-    };
-    job.each(&job.spec.missing_evals(job.dir), |conc| {
-        score(job, process, conc, wanted.limit)
-    })
-}
-
 /// The command writes among the logs, and its results count only once it has ended well. A harness
 /// that fails may leave a score of zero, which `resume` would otherwise take for a finished eval.
-fn score(
-    job: &Serving<'_>,
-    process: &Process,
-    conc: u32,
-    limit: Option<usize>,
-) -> Result<(), Failure> {
+pub(super) fn score(job: &Serving<'_>, process: &Process, conc: u32) -> Result<(), Failure> {
+    let limit = job.spec.eval.as_ref().and_then(|eval| eval.limit);
     let mut process = process.clone();
     // Several jobs may share one start, and so one folder of logs.
     process.name = format!("eval-{}-c{conc}", job.spec.id);

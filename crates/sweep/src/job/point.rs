@@ -17,10 +17,6 @@ use crate::failure::Blamed;
 use crate::{Blame, Failure, store};
 
 pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failure> {
-    let missing = job.spec.missing_points(job.dir);
-    if missing.is_empty() {
-        return Ok(());
-    }
     let definition = load::definition(job.spec, load)?;
     let server = job.server()?;
     let mut planner = job.spec.load_planner(load)?;
@@ -42,7 +38,7 @@ pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failu
         corpus,
         options,
     };
-    job.each(&missing, |conc| {
+    job.each(|conc| {
         let plan = planner.plan(load::level(load, conc));
         points.measure(plan.blame(Blame::Recipe)?, conc)
     })

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use infersweep_launch::Agentic;
 use infersweep_launch::deployment::Kind;
 use infersweep_loadgen::trace::{self, Source, Traces};
 use infersweep_loadgen::{CLIENT, Progress};
@@ -10,15 +9,11 @@ use infersweep_measurement::Figures;
 use infersweep_results::agentic;
 
 use super::serving::Serving;
-use super::{Activity, Phase, Replay, Work, made_up, metrics, point};
+use super::{Activity, Phase, Replay, made_up, metrics, point};
 use crate::failure::Blamed;
 use crate::{Blame, Failure};
 
 pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure> {
-    let missing = job.spec.missing_points(job.dir);
-    let Some(&first) = missing.first() else {
-        return Ok(());
-    };
     let server = job.server()?;
 
     job.monitor.report(Activity::new(Phase::Preparing, None));
@@ -31,14 +26,11 @@ pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure>
         }
     };
     let traces = Traces::load(&source).blame(Blame::Recipe)?;
-    let corpus = replay_plan(job, &replay.load, &source, first)?
-        .corpus(&server)
-        .blame(Blame::Recipe)?;
-    job.each(&missing, |conc| {
-        let (plan, halt) = (
-            replay_plan(job, &replay.load, &source, conc)?,
-            &job.monitor.halt,
-        );
+    let mut plan = shared_plan(job, replay, source)?;
+    let corpus = plan.corpus(&server).blame(Blame::Recipe)?;
+    job.each(|conc| {
+        plan.sessions = conc;
+        let halt = &job.monitor.halt;
         let mut progress = |now: &Progress| job.monitor.report(point::activity(now, conc));
         let played = trace::replay(&plan, &traces, &corpus, &server, &[], halt, &mut progress);
         let played = played.blame(Blame::Recipe)?;
@@ -56,14 +48,10 @@ pub(super) fn measure(job: &Serving<'_>, replay: &Replay) -> Result<(), Failure>
     })
 }
 
-fn replay_plan(
-    job: &Serving<'_>,
-    load: &Agentic,
-    source: &Source,
-    conc: u32,
-) -> Result<trace::Plan, Failure> {
-    let spec = job.spec;
-    let mut plan = trace::Plan::new(&spec.deployment.served_model_name, source.clone(), conc);
+/// The points of a job differ only in their number of sessions.
+fn shared_plan(job: &Serving<'_>, replay: &Replay, source: Source) -> Result<trace::Plan, Failure> {
+    let (spec, load) = (job.spec, &replay.load);
+    let mut plan = trace::Plan::new(&spec.deployment.served_model_name, source, 1);
 
     plan.tokenizer = super::load::tokenizer(spec, load.tokenizer.as_deref())?;
     plan.context_length = load.max_context;
@@ -76,7 +64,7 @@ fn replay_plan(
     if let Some(agentic) = spec.job.workload.agentic() {
         plan.length = trace::Length::Timed(agentic.duration);
     }
-    if matches!(spec.work, Work::Replay(Replay { fast: true, .. })) {
+    if replay.fast {
         plan.warmups = 1;
     }
     Ok(if spec.quick { plan.quick() } else { plan })

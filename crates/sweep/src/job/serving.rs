@@ -99,15 +99,11 @@ impl Serving<'_> {
         provenance
     }
 
-    /// Does in turn each concurrency that this attempt has not tried yet. A bad result fails the
-    /// job, but the others are still wanted.
-    pub fn each(
-        &self,
-        concurrencies: &[u32],
-        mut step: impl FnMut(u32) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+    /// Does in turn each concurrency that has no result and that this attempt has not tried yet. A
+    /// bad result fails the job, but the others are still wanted.
+    pub fn each(&self, mut step: impl FnMut(u32) -> Result<(), Failure>) -> Result<(), Failure> {
         let mut bad = Vec::new();
-        for &conc in concurrencies {
+        for conc in self.spec.missing(self.dir) {
             self.proceed()?;
             if !locked(self.notes).tried.insert(conc) {
                 continue;

@@ -212,6 +212,12 @@ impl JobSpec {
         }
     }
 
+    /// The same, unless its script asks them itself.
+    pub fn questions_to_ask(&self) -> Option<&Questions> {
+        let is_script = matches!(self.work, Work::Script { .. });
+        self.questions().filter(|_| !is_script)
+    }
+
     /// The traces that it replays, unless they are made up.
     pub fn traces(&self) -> Option<&Source> {
         match &self.work {
@@ -362,17 +368,12 @@ impl JobSpec {
         self.points.iter().copied().filter(is_missing).collect()
     }
 
-    /// The concurrencies at which its eval has no score yet.
-    pub fn missing_evals(&self, dir: &JobDir) -> Vec<u32> {
-        let all = self.eval.iter().flat_map(|eval| &eval.concurrencies);
-        all.copied()
-            .filter(|&conc| !Folder::at(&dir.eval(conc)).is_finished())
-            .collect()
-    }
-
     /// The concurrencies that have no result yet.
     pub fn missing(&self, dir: &JobDir) -> Vec<u32> {
-        [self.missing_points(dir), self.missing_evals(dir)].concat()
+        let of_eval = self.eval.iter().flat_map(|eval| &eval.concurrencies);
+        let has_no_score = |&conc: &u32| !Folder::at(&dir.eval(conc)).is_finished();
+        let unscored = of_eval.copied().filter(has_no_score);
+        unscored.chain(self.missing_points(dir)).collect()
     }
 
     /// The concurrencies that have their result.

@@ -14,7 +14,7 @@ use infersweep_results::NodeSamples;
 use super::progress::{Monitor, Watch};
 use super::queue::{Member, Queue};
 use super::serving::{Ready, Serving};
-use super::{Activity, JobSpec, Phase, TypedSecrets, Work};
+use super::{Activity, Asker, JobSpec, Phase, TypedSecrets, Work};
 use super::{command, eval, eval_command, nodes, point, power, replay, spawner, version};
 use crate::failure::Blamed;
 use crate::{Blame, Failure, StoreError};
@@ -211,19 +211,20 @@ impl Engines<'_> {
             notes: &member.notes,
             point_began: Mutex::new(Instant::now()),
         };
-        let measured = match &spec.work {
-            Work::FixedLength(load) => point::measure(&job, load),
-            Work::Replay(replay) => replay::measure(&job, replay),
-            Work::Custom(process) => command::run_custom(&job, process),
-            Work::Script { result_file } => command::run_script(&job, result_file),
+        let asker = spec.eval.as_ref().map(|eval| &eval.asker);
+        let measured = match (&spec.work, asker) {
+            (Work::Script { result_file }, _) => command::run_script(&job, result_file),
+            (_, Some(Asker::Task(questions))) => eval::ask(&job, questions),
+            (_, Some(Asker::Command { process, .. })) => {
+                job.each(|conc| eval_command::score(&job, process, conc))
+            }
+            (Work::FixedLength(load), None) => point::measure(&job, load),
+            (Work::Replay(replay), None) => replay::measure(&job, replay),
+            (Work::Custom(process), None) => command::run_custom(&job, process),
         };
         for name in self.supervisor.lost() {
             job.warn(format!("{name} ended early; see its log"));
         }
-        measured?;
-        eval_command::run(&job)?;
-        // The engines were given what they need of the questions when they started.
-        let questions = eval::prepare(spec, dir, &mut spec.deployment.clone())?;
-        questions.map_or(Ok(()), |questions| eval::ask(&job, &questions))
+        measured
     }
 }

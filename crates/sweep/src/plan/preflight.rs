@@ -66,12 +66,8 @@ fn unusable_access(jobs: &[&JobSpec]) -> BTreeSet<String> {
 
 /// All evals of a run share their task and data, so one stands for all.
 fn unusable_questions(jobs: &[&JobSpec]) -> Option<String> {
-    let ours = jobs
-        .iter()
-        .filter(|job| !matches!(job.work, Work::Script { .. }));
-    let eval = ours
-        .filter_map(|job| job.questions())
-        .find(|e| e.data != EvalData::MadeUp)?;
+    let mut asked = jobs.iter().filter_map(|job| job.questions_to_ask());
+    let eval = asked.find(|e| e.data != EvalData::MadeUp)?;
     let problem = match eval.locate(Path::new("")) {
         Ok(data) => infersweep_eval::Plan::new(eval.task.clone(), data, "")
             .questions()
