@@ -20,7 +20,6 @@ mod secrets;
 mod server;
 mod serving;
 mod shards;
-mod spawner;
 mod spec;
 mod start;
 mod state;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -127,7 +128,6 @@ pub(super) struct Monitor {
     pub halt: AtomicBool,
     cause: Mutex<Option<Failure>>,
     current: Mutex<Current>,
-    finished: AtomicBool,
 }
 
 /// What is being done, and for whom.
@@ -156,7 +156,6 @@ impl Monitor {
                 changed: Instant::now(),
                 served,
             }),
-            finished: AtomicBool::new(false),
         }
     }
 
@@ -182,24 +181,18 @@ impl Monitor {
 
     /// Does `work` while another thread watches the processes, `stop` and the clock.
     pub fn during<T>(&self, watch: &Watch<'_>, work: impl FnOnce() -> T) -> T {
-        struct Finish<'a>(&'a AtomicBool);
-        impl Drop for Finish<'_> {
-            fn drop(&mut self) {
-                self.0.store(true, Ordering::Relaxed);
-            }
-        }
         thread::scope(|scope| {
-            scope.spawn(|| self.watch(watch));
-            let _finish = Finish(&self.finished);
+            let (_while_working, done) = mpsc::channel();
+            scope.spawn(move || self.watch(watch, &done));
             work()
         })
     }
 
-    fn watch(&self, watch: &Watch<'_>) {
+    fn watch(&self, watch: &Watch<'_>, done: &Receiver<()>) {
         const TICK: Duration = Duration::from_millis(20);
         const SHORTEST_BEAT: Duration = Duration::from_millis(250);
         let mut last: Option<(Heartbeat, Instant)> = None;
-        while !self.finished.load(Ordering::Relaxed) {
+        while done.try_recv() == Err(TryRecvError::Empty) {
             let Current {
                 activity,
                 changed,

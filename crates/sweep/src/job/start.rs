@@ -6,17 +6,19 @@ use std::sync::atomic::AtomicBool;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use infersweep_config_model::cluster::Scheduler;
 use infersweep_launch::Deployment;
 use infersweep_launch::deployment::Kind;
-use infersweep_launch::supervise::{Event, Supervisor};
+use infersweep_launch::supervise::{Event, LocalSpawner, Spawner, Supervisor};
 use infersweep_results::NodeSamples;
 
 use super::progress::{Monitor, Watch};
 use super::queue::{Member, Queue};
 use super::serving::{Ready, Serving};
 use super::{Activity, Asker, JobSpec, Phase, TypedSecrets, Work};
-use super::{command, eval, eval_command, nodes, point, power, replay, spawner, version};
+use super::{command, eval, eval_command, nodes, point, power, replay, version};
 use crate::failure::Blamed;
+use crate::slurm::SrunSpawner;
 use crate::{Blame, Failure, StoreError};
 
 /// How long engines wait for a next point. A driver answers within its polling interval and the
@@ -95,11 +97,16 @@ impl Start<'_> {
         })
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn supervisor(&self, spec: &JobSpec, deployment: &Deployment) -> Result<Supervisor, Failure> {
         let mut site = spec.site(self.logs);
         site.program = self.program.to_owned();
         self.secrets.restore(&mut site.cluster);
-        let spawner = spawner::for_job(spec).blame(Blame::Cluster)?;
+        let spawner: Box<dyn Spawner> = match spec.cluster.scheduler {
+            Scheduler::Local => Box::new(LocalSpawner),
+            Scheduler::Slurm => Box::new(SrunSpawner::in_allocation(spec).blame(Blame::Cluster)?),
+            _ => unreachable!(),
+        };
         Ok(Supervisor::new(deployment, spawner, site)?)
     }
 }
