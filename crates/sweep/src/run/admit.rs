@@ -22,7 +22,6 @@ pub(super) fn schedule(
             true => most.filter(|_| is_simulated).unwrap_or(1),
             false => most.unwrap_or(IN_FLIGHT),
         },
-        retries: cluster.retries,
         canary: driving.canary && !local,
         fail_fast: driving.fail_fast,
     };
@@ -63,5 +62,6 @@ pub(super) fn admit(run: &mut Contents, index: usize, stopping: bool) -> Result<
         start: StartKey::of(&job.spec),
         turn,
         has_result: missing < job.spec.concurrencies().len(),
+        retries_left: run.manifest.cluster.retries,
     })
 }

@@ -10,8 +10,6 @@ use crate::{Blame, Failure};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rules {
     pub in_flight: usize,
-    /// Further tries after a fault of the cluster.
-    pub retries: u32,
     pub canary: bool,
     pub fail_fast: bool,
 }
@@ -28,6 +26,8 @@ pub(super) struct Entry {
     pub turn: Turn,
     /// Whether it has yielded any result, which shows that its config can run.
     pub has_result: bool,
+    /// Further tries after a fault of the cluster.
+    pub retries_left: u32,
 }
 
 /// The lowest job of a config is its canary: one with points before an eval, and then the smallest.
@@ -64,18 +64,13 @@ pub(super) enum Consequence {
 }
 
 pub(super) struct Schedule {
-    rules: Rules,
+    pub rules: Rules,
     jobs: Vec<Entry>,
-    retried: Vec<u32>,
 }
 
 impl Schedule {
     pub fn new(rules: Rules, jobs: Vec<Entry>) -> Self {
-        Self {
-            rules,
-            retried: vec![0; jobs.len()],
-            jobs,
-        }
+        Self { rules, jobs }
     }
 
     pub fn with_turn(&self, turn: Turn) -> Vec<usize> {
@@ -92,13 +87,8 @@ impl Schedule {
         self.jobs[job].turn = turn;
     }
 
-    pub fn rules(&self) -> Rules {
-        self.rules
-    }
-
     pub fn push(&mut self, job: Entry) {
         self.jobs.push(job);
-        self.retried.push(0);
     }
 
     pub fn note_result(&mut self, job: usize) {
@@ -151,8 +141,8 @@ impl Schedule {
 
     /// Takes note that `job` failed.
     pub fn fail(&mut self, job: usize, failure: &Failure) -> Consequence {
-        if failure.blame == Blame::Cluster && self.retried[job] < self.rules.retries {
-            self.retried[job] += 1;
+        if failure.blame == Blame::Cluster && self.jobs[job].retries_left > 0 {
+            self.jobs[job].retries_left -= 1;
             self.jobs[job].turn = Turn::Waiting;
             return Consequence::Retry;
         }
@@ -179,7 +169,6 @@ mod tests {
 
     const RULES: Rules = Rules {
         in_flight: 3,
-        retries: 1,
         canary: true,
         fail_fast: false,
     };
@@ -196,6 +185,7 @@ mod tests {
                 priority: 0,
                 turn: Turn::Waiting,
                 has_result: false,
+                retries_left: 1,
             });
         Schedule::new(rules, jobs.into())
     }

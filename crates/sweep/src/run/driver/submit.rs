@@ -65,7 +65,7 @@ impl Driver<'_> {
         let stored = &mut self.run.jobs[job];
         let takes_points = stored.spec.eval.is_none() && StartKey::of(&stored.spec).is_some();
         stored.state.orders.expects_more = takes_points && self.steering.adds_jobs();
-        stored.state.orders.fail_fast = self.schedule.rules().fail_fast;
+        stored.state.orders.fail_fast = self.schedule.rules.fail_fast;
         stored.set(State::Submitting)?;
         self.schedule.set_turn(job, Turn::InFlight);
         self.flights.insert(job, Flight::new(false));
