@@ -59,7 +59,8 @@ impl Options {
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
-    pub(crate) fn arguments(&self) -> impl Iterator<Item = String> {
+    /// Each as an argument of a client: `--NAME=VALUE`, or `--NAME` for a flag.
+    pub fn arguments(&self) -> impl Iterator<Item = String> {
         self.iter().map(|(name, value)| match value {
             "" => format!("--{name}"),
             _ => format!("--{name}={value}"),

@@ -13,7 +13,7 @@ use crate::slurm::{SlurmExecutor, batch_script};
 pub(crate) fn executor(cluster: &Cluster, driving: &Driving) -> Box<dyn Executor> {
     match cluster.scheduler {
         Scheduler::Local => Box::new(LocalExecutor::new(&driving.program)),
-        Scheduler::Slurm => Box::new(SlurmExecutor::new(&driving.program, driving.check_paths)),
+        Scheduler::Slurm => Box::new(SlurmExecutor::new(driving)),
         _ => unreachable!(),
     }
 }

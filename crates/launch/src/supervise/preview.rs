@@ -7,20 +7,14 @@ use infersweep_source::shell_quote;
 
 use super::binding::{Binder, Purpose};
 use super::{Address, Command, Error, LocalSpawner, Site, Spawner};
-use crate::deployment::{ANY_ADDRESS, Deployment, Node};
+use crate::deployment::{Deployment, Node};
 
 /// The nodes of an allocation that does not exist yet.
 struct Unallocated(Bind);
 
 impl Spawner for Unallocated {
     fn address(&self, node: Node) -> Option<Address> {
-        Some(Address {
-            host: node.to_string(),
-            bind: match self.0 == Bind::Node {
-                true => node.to_string(),
-                false => ANY_ADDRESS.to_owned(),
-            },
-        })
+        Some(Address::new(node.to_string(), self.0))
     }
 
     fn is_local(&self) -> bool {

@@ -2,10 +2,10 @@
 
 use std::process;
 
-use infersweep_config_model::cluster::Runtime;
+use infersweep_config_model::cluster::{Bind, Runtime};
 
 use super::{Command, Error};
-use crate::deployment::Node;
+use crate::deployment::{ANY_ADDRESS, Node};
 
 /// Knows the nodes of one job, and how to start a program on them.
 pub trait Spawner: Send + Sync {
@@ -31,16 +31,24 @@ pub struct Address {
     pub bind: String,
 }
 
+impl Address {
+    /// That of a node at `host`, whose servers listen as a cluster's `bind` says.
+    pub fn new(host: String, bind: Bind) -> Self {
+        let bind = match bind {
+            Bind::Node => host.clone(),
+            _ => ANY_ADDRESS.to_owned(),
+        };
+        Self { host, bind }
+    }
+}
+
 /// Runs every node's processes on this machine, on 127.0.0.1.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LocalSpawner;
 
 impl Spawner for LocalSpawner {
     fn address(&self, _: Node) -> Option<Address> {
-        Some(Address {
-            host: "127.0.0.1".to_owned(),
-            bind: "127.0.0.1".to_owned(),
-        })
+        Some(Address::new("127.0.0.1".to_owned(), Bind::Node))
     }
 
     fn is_local(&self) -> bool {

@@ -1,15 +1,15 @@
 //! Submits, finds, polls and cancels a run's Slurm jobs.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use infersweep_launch::supervise::Tail;
 use infersweep_slurm::{JobId, JobState, Slurm};
 
 use super::error::{patiently, refused, slurm_error};
-use super::preflight::Preflight;
-use super::{observe, script};
+use super::{observe, preflight, script};
+use crate::Driving;
 use crate::executor::{Attempt, Executor, ExecutorError, Observed};
 use crate::job::{JobSpec, Ticket};
 
@@ -18,18 +18,16 @@ const SCHEDULER_PASS: Duration = Duration::from_secs(120);
 
 pub(crate) struct SlurmExecutor {
     slurm: Slurm,
-    program: PathBuf,
-    check_paths: bool,
+    driving: Driving,
     last_request: Instant,
 }
 
 impl SlurmExecutor {
-    /// `program` is the running `infersweep`. Each job brings its own cluster settings.
-    pub fn new(program: &Path, check_paths: bool) -> Self {
+    /// Each job brings its own cluster settings.
+    pub fn new(driving: &Driving) -> Self {
         Self {
             slurm: Slurm::new(),
-            program: program.to_owned(),
-            check_paths,
+            driving: driving.clone(),
             last_request: Instant::now(),
         }
     }
@@ -37,11 +35,11 @@ impl SlurmExecutor {
 
 impl Executor for SlurmExecutor {
     fn preflight(&mut self, jobs: &[&JobSpec]) -> Result<Vec<String>, ExecutorError> {
-        Preflight::new(&self.slurm, &self.program, self.check_paths)?.problems(jobs)
+        preflight::problems(&self.slurm, &self.driving, jobs)
     }
 
     fn submit(&mut self, attempt: &Attempt<'_>) -> Result<Ticket, ExecutorError> {
-        let script = script::batch_script(attempt, &self.program)?;
+        let script = script::batch_script(attempt, &self.driving.program)?;
         let secrets = attempt.secrets.iter();
         let slurm = secrets.fold(self.slurm.clone(), |slurm, (name, value)| {
             slurm.variable(name, value)

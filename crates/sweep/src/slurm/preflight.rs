@@ -2,7 +2,6 @@
 
 use std::cell::OnceCell;
 use std::env;
-use std::path::Path;
 
 use infersweep_config_model::cluster::Runtime;
 use infersweep_slurm::{BatchScript, Options, Partition, Slurm, TimeLimit};
@@ -10,52 +9,46 @@ use infersweep_source::did_you_mean;
 
 use super::error::{refused, through_restart};
 use super::script;
+use crate::Driving;
 use crate::executor::{ExecutorError, Problems};
 use crate::job::JobSpec;
 
-pub(super) struct Preflight<'a> {
+struct Preflight<'a> {
     slurm: &'a Slurm,
-    program: &'a Path,
-    check_paths: bool,
+    driving: &'a Driving,
     partitions: Vec<Partition>,
     lacks_pyxis: OnceCell<bool>,
     /// The controller's objection to each request that it has been asked about.
     asked: Vec<(Options, Option<String>)>,
 }
 
-impl<'a> Preflight<'a> {
-    pub fn new(
-        slurm: &'a Slurm,
-        program: &'a Path,
-        check_paths: bool,
-    ) -> Result<Self, ExecutorError> {
-        let partitions = through_restart(|| slurm.partitions())?;
-        Ok(Self {
-            slurm,
-            program,
-            check_paths,
-            partitions,
-            lacks_pyxis: OnceCell::new(),
-            asked: Vec::new(),
-        })
-    }
-
-    pub fn problems(mut self, jobs: &[&JobSpec]) -> Result<Vec<String>, ExecutorError> {
-        let mut found = Problems::default();
-        for job in jobs {
-            match self.allocation(job) {
-                Err(ExecutorError::Refused(problem)) => found.add(job, [problem]),
-                problems => found.add(job, problems?),
-            }
-            let on_nodes = self.on_nodes(job);
-            found.add(
-                job,
-                on_nodes.unwrap_or_else(|error| vec![error.to_string()]),
-            );
+pub(super) fn problems(
+    slurm: &Slurm,
+    driving: &Driving,
+    jobs: &[&JobSpec],
+) -> Result<Vec<String>, ExecutorError> {
+    let mut preflight = Preflight {
+        slurm,
+        driving,
+        partitions: through_restart(|| slurm.partitions())?,
+        lacks_pyxis: OnceCell::new(),
+        asked: Vec::new(),
+    };
+    let mut found = Problems::default();
+    for job in jobs {
+        match preflight.allocation(job) {
+            Err(ExecutorError::Refused(problem)) => found.add(job, [problem]),
+            problems => found.add(job, problems?),
         }
-        Ok(found.sentences())
+        match preflight.on_nodes(job) {
+            Ok(problems) => found.add(job, problems),
+            Err(error) => found.add(job, [error.to_string()]),
+        }
     }
+    Ok(found.sentences())
+}
 
+impl Preflight<'_> {
     fn allocation(&mut self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
         let options = script::request(&job.deployment, job.nodes(), &job.cluster)?;
         let gpus = script::gpus_per_node(&job.deployment, &job.cluster);
@@ -162,14 +155,7 @@ impl<'a> Preflight<'a> {
         match through_restart(test) {
             // An objection that outlasts some tries is most likely one of the site's own rules.
             Err(ExecutorError::Refused(text) | ExecutorError::Unreachable(text)) => {
-                let asked: Vec<_> = options
-                    .iter()
-                    .map(|(name, value)| format!("--{name}={value}"))
-                    .collect();
-                let asked: Vec<_> = asked
-                    .iter()
-                    .map(|option| option.trim_end_matches('='))
-                    .collect();
+                let asked: Vec<_> = options.arguments().collect();
                 Ok(Some(format!(
                     "{text}\nit was asked for {}; see `sbatch-options` in the cluster file",
                     asked.join(" ")
@@ -204,13 +190,13 @@ impl<'a> Preflight<'a> {
     fn on_nodes(&self, job: &JobSpec) -> Result<Vec<String>, ExecutorError> {
         let (site, cluster) = (job.site(&job.project), &job.cluster);
         let mut problems = Vec::new();
-        let program = script::node_program(&site, self.program)?;
+        let program = script::node_program(&site, &self.driving.program)?;
         let own = env::consts::ARCH;
         let arch = cluster
             .arch
             .as_deref()
             .map(|arch| arch.replace("arm64", "aarch64").replace("amd64", "x86_64"));
-        if let Some(arch) = arch.filter(|arch| arch != own && program == self.program) {
+        if let Some(arch) = arch.filter(|arch| arch != own && program == self.driving.program) {
             problems.push(format!(
                 "the compute nodes are {arch}, and this infersweep is built for {own}; name their build with \
                  `binary` in a cluster file, or in the variable {}",
@@ -224,7 +210,7 @@ impl<'a> Preflight<'a> {
                 "this Slurm has no pyxis; see `container-runtime` in the cluster file".to_owned(),
             );
         }
-        if self.check_paths && !program.exists() && !site.is_node_local(&program) {
+        if self.driving.check_paths && !program.exists() && !site.is_node_local(&program) {
             problems.push(format!(
                 "the program {} does not exist; see `binary` in the cluster file, or pass --no-preflight if only \
                  the compute nodes have it",

@@ -3,8 +3,8 @@
 use std::{env, process};
 
 use indexmap::IndexMap;
-use infersweep_config_model::cluster::{Bind, Runtime, Setting};
-use infersweep_launch::deployment::{ANY_ADDRESS, Node};
+use infersweep_config_model::cluster::{Runtime, Setting};
+use infersweep_launch::deployment::Node;
 use infersweep_launch::supervise::{Address, Command, Error, Spawner, expand};
 use infersweep_slurm::{Options, Step, hostlist};
 
@@ -36,14 +36,7 @@ impl SrunSpawner {
             .map(expand)
             .transpose();
         let hosts = address::of_nodes(&names, interface.map_err(refused)?.as_deref())?;
-        let address = |host: String| Address {
-            bind: if spec.cluster.bind == Bind::Node {
-                host.clone()
-            } else {
-                ANY_ADDRESS.to_owned()
-            },
-            host,
-        };
+        let address = |host| Address::new(host, spec.cluster.bind);
         let nodes = names
             .into_iter()
             .zip(hosts.into_iter().map(address))
