@@ -26,12 +26,6 @@ impl StartOrder {
         id
     }
 
-    /// The graph itself.
-    #[cfg(feature = "supervise")]
-    pub(crate) fn graph(&self) -> &DiGraph<Process, ()> {
-        &self.0
-    }
-
     /// The processes in the order of their ids.
     pub fn iter(&self) -> impl Iterator<Item = &Process> {
         self.0.node_weights()

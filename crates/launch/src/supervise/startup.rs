@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 
 use super::group::Group;
 use super::supervisor::TICK;
-use super::{Error, Supervisor, probe};
-use crate::deployment::{Kind, Probe, Process};
+use super::{Command, Error, Supervisor, probe};
+use crate::deployment::{Kind, Probe, Process, ProcessId};
 
 /// How long the servers of a job that has just ended get to leave the ports.
 const VACATE: Duration = Duration::from_secs(15);
@@ -50,7 +50,7 @@ impl fmt::Display for Event<'_> {
 }
 
 enum Phase {
-    Waiting,
+    Waiting(Box<Command>),
     Probing(Probing),
     Ready,
 }
@@ -78,42 +78,22 @@ impl Supervisor {
     ) -> Result<(), Error> {
         self.prepare_nodes(stop)?;
         let order = &self.deployment.processes;
-        let processes: Vec<&Process> = order.iter().collect();
         // All at once, so that a missing variable shows before any of them runs.
-        let servers = processes
-            .iter()
-            .map(|process| (process.kind != Kind::Client).then(|| self.bind(process)));
-        let commands = servers
-            .map(Option::transpose)
-            .collect::<Result<Vec<_>, _>>()?;
+        let first_phase = |process: &Process| match process.kind {
+            Kind::Client => Ok(Phase::Ready),
+            _ => self.bind(process).map(Box::new).map(Phase::Waiting),
+        };
+        let mut phases: Vec<_> = order.iter().map(first_phase).collect::<Result<_, _>>()?;
         self.await_free_ports(stop)?;
 
-        let mut phases: Vec<_> = commands
-            .iter()
-            .map(|command| {
-                if command.is_some() {
-                    Phase::Waiting
-                } else {
-                    Phase::Ready
-                }
-            })
-            .collect();
-        let (total, mut ready) = (commands.iter().flatten().count(), 0);
+        let servers = order.iter().filter(|process| process.kind != Kind::Client);
+        let (total, mut ready) = (servers.count(), 0);
         let (sender, answers) = mpsc::channel::<Answer>();
         loop {
-            for (id, (process, command)) in order
-                .graph()
-                .node_indices()
-                .zip(processes.iter().zip(&commands))
-            {
-                let index = id.index();
-                let due = || {
-                    order
-                        .waits_for(id)
-                        .all(|earlier| matches!(phases[earlier.index()], Phase::Ready))
-                };
-                if let (Phase::Waiting, Some(command)) = (&phases[index], command)
-                    && due()
+            for (index, process) in order.iter().enumerate() {
+                let is_ready = |id: ProcessId| matches!(phases[id.index()], Phase::Ready);
+                if let Phase::Waiting(command) = &phases[index]
+                    && order.waits_for(ProcessId::new(index)).all(is_ready)
                 {
                     self.proceed(stop)?;
                     let group = self.launch(command, Some(process))?;
