@@ -89,12 +89,13 @@ pub(crate) fn for_client(job: &Job) -> BTreeMap<String, Text> {
     variables.set("EVAL_ONLY", job.is_eval_only());
     variables.set("REQUIRE_POWER", u8::from(job.power.required));
     variables.set("RESULT_FILENAME", result_name(job));
-    variables
-        .0
-        .insert("RESULT_DIR".into(), Symbol::LogDir.into());
-    variables
-        .0
-        .insert("INFERSWEEP".into(), Symbol::Infersweep.into());
+    for (name, symbol) in [
+        ("RESULT_DIR", Symbol::LogDir),
+        ("INFMAX_CONTAINER_WORKSPACE", Symbol::ProjectDir),
+        ("INFERSWEEP", Symbol::Infersweep),
+    ] {
+        variables.0.insert(name.to_owned(), symbol.into());
+    }
     variables.0.extend(for_engines(job));
     variables.0
 }

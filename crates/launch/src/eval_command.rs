@@ -4,7 +4,7 @@ use infersweep_config_model::Suite;
 use infersweep_matrix::Job;
 
 use crate::contract;
-use crate::deployment::{Deployment, Kind, Process, Symbol};
+use crate::deployment::{Deployment, Kind, Process};
 
 /// The process that runs `command` with bash, on the client's node and in no container. It is told
 /// of the job as InferenceX's workflows tell their scripts. Whoever starts it adds the server's
@@ -13,18 +13,12 @@ pub fn eval_command(command: &str, suite: &Suite, job: &Job, deployment: &Deploy
     let argv = ["bash", "-c", command];
     let mut process = Process::new("eval", Kind::Client, deployment.client_node, argv);
     process.default_env = contract::for_client(job);
-    let variables = [
-        ("EVAL_FRAMEWORK", (&suite.framework).into()),
-        ("EVAL_SUITE", (&suite.suite).into()),
-        ("MODEL_NAME", (&deployment.served_model_name).into()),
-        ("INFMAX_CONTAINER_WORKSPACE", Symbol::ProjectDir.into()),
-    ];
-    process
-        .env
-        .extend(variables.map(|(name, value)| (name.to_owned(), value)));
-    let key = (deployment.external.as_ref()).and_then(|external| external.api_key.clone());
-    process
-        .env
-        .extend(key.map(|key| ("OPENAI_API_KEY".to_owned(), key)));
+    process.set_env("EVAL_FRAMEWORK", &suite.framework);
+    process.set_env("EVAL_SUITE", &suite.suite);
+    process.set_env("MODEL_NAME", &deployment.served_model_name);
+    let external = deployment.external.as_ref();
+    if let Some(key) = external.and_then(|external| external.api_key.clone()) {
+        process.set_env("OPENAI_API_KEY", key);
+    }
     process
 }

@@ -454,26 +454,15 @@ fn custom(recipe: &Resolved, job: &Job, deployment: &Deployment) -> Result<Load,
         process.srun_options = recipe.srun_options.clone();
     }
     process.default_env = contract::for_client(job);
-    let mut set = |name: &str, value: Text| process.default_env.insert(name.to_owned(), value);
-    set("SERVED_MODEL_NAME", (&deployment.served_model_name).into());
-    set(
-        "SRT_FRONTEND_HOST",
-        Symbol::Host(deployment.endpoint.node).into(),
-    );
-    set(
-        "SRT_FRONTEND_PORT",
-        Symbol::Port(deployment.endpoint).into(),
-    );
-    set(
-        "SRTCTL_FRONTEND_TYPE",
-        recipe.frontend.kind.to_string().into(),
-    );
-    set("INFMAX_CONTAINER_WORKSPACE", Symbol::ProjectDir.into());
+    process.set_default_env("SERVED_MODEL_NAME", &deployment.served_model_name);
+    process.set_default_env("SRT_FRONTEND_HOST", Symbol::Host(deployment.endpoint.node));
+    process.set_default_env("SRT_FRONTEND_PORT", Symbol::Port(deployment.endpoint));
+    process.set_default_env("SRTCTL_FRONTEND_TYPE", recipe.frontend.kind.to_string());
     let urls = deployment
         .metrics
         .iter()
         .map(|metrics| metrics.socket.url("http") + metrics.path());
-    set("AIPERF_SERVER_METRICS_URLS", Text::join(urls, ","));
+    process.set_default_env("AIPERF_SERVER_METRICS_URLS", Text::join(urls, ","));
     for (role, _) in recipe.active_roles() {
         let sockets = || {
             deployment
@@ -482,14 +471,13 @@ fn custom(recipe: &Resolved, job: &Job, deployment: &Deployment) -> Result<Load,
         };
         let name = role.as_str().to_uppercase();
         let hosts = sockets().map(|socket| Symbol::Host(socket.node).into());
-        set(&format!("SRT_{name}_IPS"), Text::join(hosts, ","));
+        process.set_default_env(&format!("SRT_{name}_IPS"), Text::join(hosts, ","));
         let addresses = sockets().map(|socket| socket.address());
-        set(&format!("SRT_{name}_ENDPOINTS"), Text::join(addresses, ","));
+        process.set_default_env(&format!("SRT_{name}_ENDPOINTS"), Text::join(addresses, ","));
     }
-    let own = recipe.environment.iter().chain(&benchmark.env);
-    process
-        .env
-        .extend(own.map(|(name, value)| (name.clone(), value.into())));
+    for (name, value) in recipe.environment.iter().chain(&benchmark.env) {
+        process.set_env(name, value);
+    }
     process.read_variables();
     Ok(Load::Custom(Box::new(process)))
 }

@@ -46,13 +46,7 @@ pub(crate) fn of(project: &Project, job: &Job) -> Result<Script, Findings> {
     process.image = Some(job.labels.image.clone());
     process.needs_root = true;
     process.env = contract::for_client(job);
-    process
-        .env
-        .insert("PORT".into(), Symbol::Port(socket).into());
-    process.env.insert(
-        "INFMAX_CONTAINER_WORKSPACE".into(),
-        Symbol::ProjectDir.into(),
-    );
+    process.set_env("PORT", Symbol::Port(socket));
     process
         .preamble
         .push(r#"cd "$INFMAX_CONTAINER_WORKSPACE""#.to_owned());

@@ -33,10 +33,9 @@ pub(super) fn process(blueprint: &Blueprint<'_>, model: Option<&ModelSource>) ->
         .clone()
         .or_else(|| recipe.model.container.clone());
     process.srun_options = recipe.srun_options.clone();
-    let variables = spec.env.iter().chain(&recipe.environment);
-    process
-        .env
-        .extend(variables.map(|(name, value)| (name.clone(), value.into())));
+    for (name, value) in spec.env.iter().chain(&recipe.environment) {
+        process.set_env(name, value);
+    }
     process.critical = false;
     process.readiness = vec![Readiness {
         socket: blueprint.entrance.public,

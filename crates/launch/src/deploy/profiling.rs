@@ -53,37 +53,34 @@ pub(super) fn prefix(blueprint: &Blueprint<'_>, rank: &Rank<'_>) -> Vec<Text> {
 pub(super) fn prepare(blueprint: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Process) {
     let (profiling, role) = (&blueprint.recipe.profiling, rank.role());
     let steps = profiling.steps(role);
-    let mut set = |name: &str, value: Text| process.env.insert(name.to_owned(), value);
     let kind = match profiling.kind {
         Profiler::None => return,
         Profiler::Torch => {
-            set(
-                "SGLANG_TORCH_PROFILER_DIR",
-                folder(Symbol::HostLogDir, rank),
-            );
+            let reports = folder(Symbol::HostLogDir, rank);
+            process.set_env("SGLANG_TORCH_PROFILER_DIR", reports);
             "torch"
         }
         Profiler::NsysTime => {
             let seconds = profiling.benchmark_duration_secs.unwrap_or(300);
-            set("PROFILE_BENCHMARK_DURATION_SECS", seconds.into());
+            process.set_env("PROFILE_BENCHMARK_DURATION_SECS", seconds);
             "nsys-time"
         }
         Profiler::Nsys => {
             if let Some(steps) = steps {
                 let range = format!("{}-{}", steps.start_step, steps.stop_step);
-                set("TLLM_PROFILE_START_STOP", range.into());
-                set("TLLM_LLMAPI_ENABLE_NVTX", "1".into());
+                process.set_env("TLLM_PROFILE_START_STOP", range);
+                process.set_env("TLLM_LLMAPI_ENABLE_NVTX", "1");
             }
             "nsys"
         }
         _ => unreachable!(),
     };
-    set("PROFILE_TYPE", kind.into());
-    set("PROFILING_MODE", role.as_str().into());
+    process.set_env("PROFILE_TYPE", kind);
+    process.set_env("PROFILING_MODE", role.as_str());
     if let Some(steps) = steps {
         let prefix = format!("PROFILE_{}", role.as_str().to_uppercase());
-        set(&format!("{prefix}_START_STEP"), steps.start_step.into());
-        set(&format!("{prefix}_STOP_STEP"), steps.stop_step.into());
+        process.set_env(&format!("{prefix}_START_STEP"), steps.start_step);
+        process.set_env(&format!("{prefix}_STOP_STEP"), steps.stop_step);
     }
     process.files.push(File {
         path: format!("profiles/{role}/.keep"),

@@ -152,10 +152,9 @@ fn process(
     if blueprint.start.under_dynamo() && !is_built_in {
         join_dynamo(blueprint, &mut process);
     }
-    let variables = service.env.iter();
-    process
-        .env
-        .extend(variables.map(|(name, value)| (name.clone(), fill(value, placeholder))));
+    for (name, value) in &service.env {
+        process.set_env(name, fill(value, placeholder));
+    }
     process.preamble.extend(service.preamble.clone());
     let image = service.container.as_ref();
     process.image = image.or(blueprint.recipe.model.container.as_ref()).cloned();
@@ -218,9 +217,7 @@ fn built_in(service: &Service, process: &mut Process) {
     process
         .preamble
         .push(r#"PATH=$INFERSWEEP_CONFIGS:$PATH"#.to_owned());
-    process
-        .default_env
-        .insert("INFERSWEEP_CONFIGS".into(), Symbol::ConfigsDir.into());
+    process.set_default_env("INFERSWEEP_CONFIGS", Symbol::ConfigsDir);
 }
 
 fn readiness(service: &Service, node: Node) -> Vec<Readiness> {
@@ -262,33 +259,18 @@ pub(super) fn join_dynamo(blueprint: &Blueprint<'_>, process: &mut Process) {
             .and_then(|service| service.external.as_ref());
         external.map_or_else(|| blueprint.layout.infra.port(port).url(scheme), Text::from)
     };
-    process.env.extend([
-        (
-            "ETCD_ENDPOINTS".into(),
-            url(ServiceType::Etcd, "http", port::ETCD),
-        ),
-        (
-            "NATS_SERVER".into(),
-            url(ServiceType::Nats, "nats", port::NATS),
-        ),
-        (
-            "DYN_REQUEST_PLANE".into(),
-            blueprint.start.request_plane().into(),
-        ),
-    ]);
+    process.set_env("ETCD_ENDPOINTS", url(ServiceType::Etcd, "http", port::ETCD));
+    process.set_env("NATS_SERVER", url(ServiceType::Nats, "nats", port::NATS));
+    process.set_env("DYN_REQUEST_PLANE", blueprint.start.request_plane());
     if let Some(version) = &blueprint.recipe.dynamo.source.wheel {
         let wheel = format!("ai_dynamo-{version}-py3-none-any.whl");
-        process.env.extend([
-            ("DYNAMO_VERSION".into(), version.into()),
-            ("DYNAMO_WHEEL_NAME".into(), wheel.into()),
-        ]);
+        process.set_env("DYNAMO_VERSION", version);
+        process.set_env("DYNAMO_WHEEL_NAME", wheel);
     }
     if let Some(plane) = &blueprint.recipe.dynamo.event_plane {
-        process.env.insert("DYN_EVENT_PLANE".into(), plane.into());
+        process.set_env("DYN_EVENT_PLANE", plane);
     }
-    process
-        .default_env
-        .insert("DYN_SKIP_SGLANG_LOG_FORMATTING".into(), "1".into());
+    process.set_default_env("DYN_SKIP_SGLANG_LOG_FORMATTING", "1");
     for listener in ["SYSTEM", "TCP_RPC", "TCP_RESPONSE_STREAM", "EVENT_PLANE"] {
         let address = Symbol::Bind(process.node).into();
         process
@@ -314,8 +296,6 @@ pub(super) fn join_mooncake(blueprint: &Blueprint<'_>, process: &mut Process) {
         + "/metadata";
     let hostname = process.env.entry("MOONCAKE_LOCAL_HOSTNAME".into());
     hostname.or_insert(Symbol::Host(process.node).into());
-    process.env.extend([
-        ("MOONCAKE_MASTER".into(), address),
-        ("MOONCAKE_TE_META_DATA_SERVER".into(), metadata),
-    ]);
+    process.set_env("MOONCAKE_MASTER", address);
+    process.set_env("MOONCAKE_TE_META_DATA_SERVER", metadata);
 }

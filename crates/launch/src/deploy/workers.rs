@@ -80,7 +80,7 @@ fn worker(blueprint: &Blueprint<'_>, rank: &Rank<'_>) -> Result<Process, Finding
         _ => None,
     };
     for (name, value) in spec.env.iter().chain(&recipe.environment) {
-        process.env.insert(name.clone(), fill(value, placeholder));
+        process.set_env(name, fill(value, placeholder));
     }
     profiling::prepare(blueprint, rank, &mut process);
     services::join_mooncake(blueprint, &mut process);
@@ -111,19 +111,9 @@ fn worker(blueprint: &Blueprint<'_>, rank: &Rank<'_>) -> Result<Process, Finding
 
 fn dynamo_variables(blueprint: &Blueprint<'_>, rank: &Rank<'_>, process: &mut Process) {
     services::join_dynamo(blueprint, process);
-    process
-        .default_env
-        .insert("DYN_LOG".into(), DYNAMO_LOG.into());
-    process.env.extend([
-        (
-            "HEAD_NODE_IP".into(),
-            Symbol::Host(blueprint.layout.head).into(),
-        ),
-        (
-            "DYN_SYSTEM_PORT".into(),
-            Symbol::Port(system_socket(rank)).into(),
-        ),
-    ]);
+    process.set_default_env("DYN_LOG", DYNAMO_LOG);
+    process.set_env("HEAD_NODE_IP", Symbol::Host(blueprint.layout.head));
+    process.set_env("DYN_SYSTEM_PORT", Symbol::Port(system_socket(rank)));
 }
 
 /// Gives each worker that uses Dynamo's KV block manager sockets of its own.

@@ -149,6 +149,14 @@ impl Process {
         }
     }
 
+    pub(crate) fn set_env(&mut self, name: &str, value: impl Into<Text>) {
+        self.env.insert(name.to_owned(), value.into());
+    }
+
+    pub(crate) fn set_default_env(&mut self, name: &str, value: impl Into<Text>) {
+        self.default_env.insert(name.to_owned(), value.into());
+    }
+
     /// All of its nodes, the leader first.
     pub fn nodes(&self) -> &[Node] {
         match &self.mpi {
