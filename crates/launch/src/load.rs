@@ -211,12 +211,20 @@ fn tokenizer(benchmark: &Benchmark) -> Option<String> {
 }
 
 impl FixedLength {
-    /// `num_prompts_mult`, unless it is only the default, which gives way to a duration and to the
-    /// rows of a timed file.
-    pub fn stated_multiple(&self) -> Option<u32> {
-        let is_stated = self.spec.num_prompts_mult.is_some()
+    /// All of these settings that a [`LoadSpec`] has a place for.
+    pub fn to_spec(&self) -> LoadSpec {
+        let mut spec = LoadSpec::clone(&self.spec);
+        spec.chat |= self.chat_api;
+        if spec.dataset_path.is_none() {
+            spec.random_range_ratio = Some(self.random_range_ratio);
+        }
+        spec.num_prompts = spec.num_prompts.or(self.num_prompts.map(u64::from));
+        // The default gives way to a duration and to the rows of a timed file.
+        let is_stated = spec.num_prompts_mult.is_some()
             || self.num_prompts_mult != Self::default().num_prompts_mult;
-        is_stated.then_some(self.num_prompts_mult)
+        spec.num_prompts_mult = is_stated.then_some(self.num_prompts_mult.into());
+        spec.num_warmup_mult = Some(self.num_warmup_mult.into());
+        spec
     }
 
     fn of(recipe: &Resolved, job: &Job) -> Result<Self, Findings> {
@@ -238,30 +246,27 @@ impl FixedLength {
             spec: Box::new(spec),
             tokenizer: tokenizer(benchmark),
         };
-        let refuse = |key: &str, message: &str, help: &str| {
-            Err(recipe.cannot_launch(&["benchmark", key], message, help))
+        let refuse = |keys: &[&str], message: &str, help: &str| {
+            Err(recipe.cannot_launch(&[&["benchmark"], keys].concat(), message, help))
         };
-        if load.num_prompts_mult == 0 || load.num_prompts == Some(0) {
-            return refuse(
-                "num_prompts_mult",
-                "no request would be measured",
-                "use 1 or more",
-            );
-        }
-        if load.spec.num_prompts == Some(0) {
-            let message = "no request would be measured";
-            return refuse("num_prompts", message, "use 1 or more");
+        let counts: [(&[&str], bool); 3] = [
+            (&["num_prompts_mult"], load.num_prompts_mult == 0),
+            (&["env", "NUM_PROMPTS"], load.num_prompts == Some(0)),
+            (&["num_prompts"], load.spec.num_prompts == Some(0)),
+        ];
+        if let Some((keys, _)) = counts.into_iter().find(|(_, is_zero)| *is_zero) {
+            return refuse(keys, "no request would be measured", "use 1 or more");
         }
         if load.request_rate.is_some_and(|rate| rate < 0.0) {
             return refuse(
-                "req_rate",
+                &["req_rate"],
                 "the rate is negative",
                 "use requests a second, or `inf`",
             );
         }
         if !(0.0..=1.0).contains(&load.random_range_ratio) {
             return refuse(
-                "random_range_ratio",
+                &["random_range_ratio"],
                 "the ratio is out of range",
                 "use a number from 0 to 1",
             );

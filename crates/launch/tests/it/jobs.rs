@@ -161,6 +161,9 @@ fn the_benchmark_block_gives_the_load() {
     );
     has(load("{random_range_ratio: 8}").unwrap_err(), "from 0 to 1");
     has(load("{num_prompts: 0}").unwrap_err(), "no request");
+    let none = load("\n {env:\n {NUM_PROMPTS: '0'}}").unwrap_err();
+    has(&none, "no request");
+    has(&none, "r.yaml:3");
 
     let Ok(Load::FixedLength(even)) = load("{req_rate: 4, burstiness: .inf}") else {
         panic!("not fixed-length");
@@ -170,11 +173,14 @@ fn the_benchmark_block_gives_the_load() {
     else {
         panic!("not fixed-length");
     };
-    assert_eq!((timed.num_warmup_mult, timed.stated_multiple()), (0, None));
+    assert_eq!(
+        (timed.num_warmup_mult, timed.to_spec().num_prompts_mult),
+        (0, None)
+    );
     let Ok(Load::FixedLength(short)) = load("{duration: 60, num_prompts_mult: 10}") else {
         panic!("not fixed-length");
     };
-    assert_eq!(short.stated_multiple(), Some(10));
+    assert_eq!(short.to_spec().num_prompts_mult, Some(10));
 }
 
 #[test]

@@ -14,12 +14,12 @@ pub(crate) struct Amount {
 
 impl Amount {
     pub fn of(load: &FixedLength, conc: u32) -> Self {
-        let spec = &load.spec;
+        let spec = load.to_spec();
         let turns = f64::from(spec.turns.unwrap_or(1));
         let for_each_slot = |count: u32| f64::from(count) * f64::from(conc);
-        let in_all = spec.num_prompts.or(load.num_prompts.map(u64::from));
-        let has_multiple = spec.duration.is_none() || load.stated_multiple().is_some();
-        let measured = in_all
+        let has_multiple = spec.duration.is_none() || spec.num_prompts_mult.is_some();
+        let measured = spec
+            .num_prompts
             .map(|count| count as f64)
             .or(has_multiple.then(|| for_each_slot(load.num_prompts_mult)));
         let warmups = spec

@@ -19,9 +19,8 @@ const QUICK_OUTPUT: u32 = 16;
 const QUICK_TEMPLATED_INPUT: u32 = 128;
 
 /// The master entry gives the lengths, and the recipe the rest.
-pub(super) fn definition(job: &JobSpec, load: &FixedLength) -> Result<LoadSpec, Failure> {
-    let mut spec = LoadSpec::clone(&load.spec);
-    spec.chat |= load.chat_api;
+fn definition(job: &JobSpec, load: &FixedLength) -> Result<LoadSpec, Failure> {
+    let mut spec = load.to_spec();
     spec.put_ignore_eos_before_rows();
     if let Some(path) = &mut spec.dataset_path {
         *path = job.prompt_file(path)?;
@@ -33,11 +32,7 @@ pub(super) fn definition(job: &JobSpec, load: &FixedLength) -> Result<LoadSpec, 
             .ok_or("its config gives no lengths");
         let lengths = lengths.blame(Blame::Recipe)?;
         (spec.input_len, spec.output_len) = (Some(lengths.isl), Some(lengths.osl));
-        spec.random_range_ratio = Some(load.random_range_ratio);
     }
-    spec.num_prompts = spec.num_prompts.or(load.num_prompts.map(u64::from));
-    spec.num_prompts_mult = load.stated_multiple().map(u64::from);
-    spec.num_warmup_mult = Some(load.num_warmup_mult.into());
     if job.quick {
         let has_template = load.template != Template::None && !job.talks_to_simulator();
         let least = spec.input_len.filter(|_| has_template);

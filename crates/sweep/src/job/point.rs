@@ -17,13 +17,12 @@ use crate::failure::Blamed;
 use crate::{Blame, Failure, store};
 
 pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failure> {
-    let definition = load::definition(job.spec, load)?;
     let server = job.server()?;
     let mut planner = job.spec.load_planner(load)?;
     // As for `bench`, an endpoint's URL may name the API.
     planner.shared.api = server
         .api()
-        .filter(|_| !definition.chat)
+        .filter(|_| !load.to_spec().chat)
         .unwrap_or(planner.shared.api);
     planner.shared.metrics = metrics::endpoints(&job.spec.deployment, job.supervisor)?;
     job.monitor.report(Activity::new(Phase::Preparing, None));
@@ -31,7 +30,7 @@ pub(super) fn measure(job: &Serving<'_>, load: &FixedLength) -> Result<(), Failu
     let mut options = ReportOptions::default();
     options.model_id = Some(job.spec.job.labels.model.clone());
     options.simulated = job.spec.has_no_real_engine();
-    options.goodput = definition.goodput.map(Into::into);
+    options.goodput = load.spec.goodput.map(Into::into);
     let points = Points {
         job,
         server,
