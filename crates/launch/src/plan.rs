@@ -40,19 +40,11 @@ pub struct Plan {
 /// Findings don't count.
 impl PartialEq for Plan {
     fn eq(&self, other: &Self) -> bool {
-        (
-            &self.launch,
-            &self.load,
-            &self.headers,
-            &self.recipe_yaml,
-            self.acceptance_length,
-        ) == (
-            &other.launch,
-            &other.load,
-            &other.headers,
-            &other.recipe_yaml,
-            other.acceptance_length,
-        )
+        self.launch == other.launch
+            && self.load == other.load
+            && self.headers == other.headers
+            && self.recipe_yaml == other.recipe_yaml
+            && self.acceptance_length == other.acceptance_length
     }
 }
 
@@ -91,8 +83,7 @@ impl PlanError {
 /// The errors with their excerpts.
 impl fmt::Display for PlanError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let errors = self.0.iter().filter(|finding| finding.is_error());
-        Findings::from_iter(errors.cloned()).fmt(f)
+        Findings::from_iter(self.0.errors().cloned()).fmt(f)
     }
 }
 
@@ -100,7 +91,7 @@ impl fmt::Display for PlanError {
 pub fn plan(project: &Project, job: &Job, options: &Options) -> Result<Plan, PlanError> {
     let mut findings = Findings::new();
     let planned = plan_job(project, job, options, &mut findings);
-    let plan = planned.map_err(|errors| findings.extend(errors)).ok();
+    let plan = findings.value_of(planned);
     for finding in findings.iter_mut() {
         finding.config = Some(job.config.clone());
         // A simulated job may have a recipe that no file holds.

@@ -47,8 +47,8 @@ pub fn resolve(
         candidates.push((recipe, found));
     }
     let recipes: Vec<&Resolved> = candidates.iter().map(|(recipe, _)| recipe).collect();
-    let chosen = choose::only_fit(&recipes, job, &place).map_err(|errors| findings.extend(errors));
-    let (mut recipe, warnings) = candidates.swap_remove(chosen.ok()?);
+    let chosen = findings.value_of(choose::only_fit(&recipes, job, &place))?;
+    let (mut recipe, warnings) = candidates.swap_remove(chosen);
     findings.extend(warnings);
     fill(&mut recipe, project, job, options);
     let excess = excess_nodes(&recipe, job);

@@ -148,7 +148,6 @@ impl<'a> Freezer<'a> {
             self.options.cluster.clone_from(&own_cluster);
         }
         self.options.concurrency = self.entry_peak(&job);
-        self.options.eval_only = job.is_eval_only();
         let planned = infersweep_launch::plan(self.project, &job, &self.options);
         let planned = planned
             .map_err(|error| findings.extend(error.findings().clone()))
@@ -222,8 +221,7 @@ impl<'a> Freezer<'a> {
         // A dry run leaves the server alone, unless it has to tell which points are the same.
         if !self.options.preview || !self.request.reuse.is_empty() {
             let identified = self.endpoints.identify(&mut spec);
-            self.notes
-                .extend(identified.map_err(|errors| findings.extend(errors)).ok()?);
+            self.notes.extend(findings.value_of(identified)?);
         }
         spec.observed = self.observer.observe(&spec, self.options.concurrency);
         Some(spec)
