@@ -4,6 +4,8 @@ use infersweep_predict::{self as predict, Figures, Follows, Labels};
 use infersweep_results::{Layout, Metric, Point, Pool, Prices, Setup};
 use serde_json::Value;
 
+use crate::job::is_paced;
+
 /// The words that frameworks put around the name of their engine.
 const FRONTENDS: [&str; 4] = ["dynamo", "disagg", "mori", "llmd"];
 
@@ -72,11 +74,6 @@ pub(super) fn plain(value: &Value) -> String {
 /// Whether a set-up's prompts come from a file. Its lengths are then unknown, and so is its cost.
 pub(crate) fn has_own_prompts(setup: &Setup) -> bool {
     matches!(setup.workload.lengths(), Some((0, _)))
-}
-
-/// Whether a point's requests came at a set rate. The model knows only closed loops.
-pub(crate) fn is_paced(point: &Point) -> bool {
-    point.audit.load.is_some_and(|it| it.request_rate.is_some())
 }
 
 /// A point's figures, whether or not they can be trusted. `None` if it lacks a main one, or is paced.

@@ -7,10 +7,11 @@ use infersweep_results::{self as results, Point, Report, Setup};
 use infersweep_source::aligned;
 use serde_json::{Value, json};
 
-use super::convert::{is_paced, model_setup};
+use super::convert::model_setup;
 use super::forecaster::Forecaster;
 use super::naming::{setup_headings, setup_json, setup_row};
 use crate::counted;
+use crate::job::is_paced;
 
 /// A point to predict.
 #[derive(Clone, Debug)]

@@ -59,6 +59,11 @@ impl Sum for Interval {
     }
 }
 
+/// Whether a point's requests came at a set rate. The model knows only closed loops.
+pub(crate) fn is_paced(point: &Point) -> bool {
+    point.audit.load.is_some_and(|it| it.request_rate.is_some())
+}
+
 /// The prediction of one of a job's points, as it was when the job was planned.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ExpectedPoint {
@@ -86,8 +91,7 @@ impl Expected {
 
     /// A note for each figure of `point` that lies far outside its interval.
     pub fn surprises(&self, point: &Point) -> Vec<String> {
-        let is_closed_loop = point.audit.load.is_none_or(|it| it.request_rate.is_none());
-        let Some(expected) = self.at(point.conc).filter(|_| is_closed_loop) else {
+        let Some(expected) = self.at(point.conc).filter(|_| !is_paced(point)) else {
             return Vec::new();
         };
         let figures = [

@@ -28,7 +28,7 @@ mod version;
 pub(crate) use digests::{InputDigests, digest};
 pub(crate) use dir::{JobDir, StoredRecord, modified};
 pub(crate) use eval::judge;
-pub(crate) use expected::{Expected, ExpectedPoint, Interval};
+pub(crate) use expected::{Expected, ExpectedPoint, Interval, is_paced};
 pub(crate) use load::QUICK_DIVISOR;
 pub(crate) use progress::Heartbeat;
 pub use progress::{Activity, Phase};
