@@ -27,6 +27,10 @@ fn a_score_under_its_threshold_fails_the_run() {
     );
     let resumed = project.infersweep(&["resume", "out"]).exits(0);
     assert!(!resumed.stderr.contains("started"), "{}", resumed.stderr);
+
+    project.edit("infersweep.yaml", "0.85", "0.8");
+    let resumed = project.infersweep(&["resume", "out"]).exits(1);
+    resumed.says("(simulator.accuracy)").says("scored 0.8000");
 }
 
 #[test]

@@ -117,6 +117,50 @@ fn a_higher_concurrency_that_changes_the_servers_flags_changes_every_point() {
 }
 
 #[test]
+fn the_simulators_settings_count_only_where_they_have_an_effect() {
+    let project = Fixture::single_node("[2]");
+    project.edit("test/single.yaml", "speed: 5, ", "");
+    project.edit(
+        "test/single.yaml",
+        "roles:",
+        "frontend: {type: dynamo}\nroles:",
+    );
+    project.settings("simulator: {speed: 5, eval-accuracy: 0.95}");
+    project.run(&["--no-evals"]).exits(0);
+    for process in ["agg-0", "frontend-0"] {
+        let job = project.record_files().remove(0).0;
+        let log = job.with_file_name(format!("logs/{process}.log"));
+        let log = std::fs::read_to_string(log).unwrap();
+        assert!(!log.contains("has no effect"), "{log}");
+    }
+
+    project.settings("simulator: {speed: 5, eval-accuracy: 0.9}");
+    assert_eq!(kept_by_resume(&project), 1);
+    project.settings("simulator: {speed: 6, eval-accuracy: 0.9}");
+    assert_eq!(kept_by_resume(&project), 0);
+}
+
+#[test]
+fn jobs_that_kept_the_simulators_accuracy_among_their_flags_are_not_run_again() {
+    let project = Fixture::new();
+    project.settings("simulator: {eval-accuracy: 0.95}");
+    project.run(&["first"]).exits(0);
+    for job in std::fs::read_dir(project.path().join("out/jobs")).unwrap() {
+        let file = job.unwrap().path().join("job.json");
+        let mut spec = read_json(&file);
+        if let Some(eval) = spec["eval"].as_object_mut() {
+            eval.remove("simulated_accuracy").unwrap();
+        }
+        let argv = &mut spec["deployment"]["processes"]["nodes"][0]["argv"];
+        let flag = [json!("--accuracy"), json!("0.95")];
+        argv.as_array_mut().unwrap().extend(flag);
+        std::fs::write(file, spec.to_string()).unwrap();
+    }
+    assert_eq!(kept_by_resume(&project), 3);
+    assert!(!project.path().join("out/superseded").exists());
+}
+
+#[test]
 fn a_config_that_the_run_never_had_is_not_started() {
     let project = Fixture::single_node("[2]");
     project.run(&["--no-evals"]).exits(0);

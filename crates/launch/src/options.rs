@@ -10,6 +10,8 @@ pub struct Options {
     pub simulate: bool,
     /// More flags for every simulated worker and frontend. A recipe's own come after them.
     pub sim_args: Vec<String>,
+    /// How many times faster the simulated workers run, unless their recipe says.
+    pub sim_speed: Option<f64>,
     /// Plans the job for an eval, with real acceptance, even if the matrix doesn't mark it so.
     pub eval_only: bool,
     /// For a plan that is only shown: a refusal over synthetic acceptance still gives a plan, and

@@ -9,6 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use infersweep_config_model::cluster::{Scheduler, is_secret, url_password};
+use infersweep_launch::deployment::Kind;
 use infersweep_slurm::Options;
 use infersweep_source::{Findings, SourceFile, yaml};
 use serde::Serialize;
@@ -90,13 +91,25 @@ impl Identity {
         self.add("fields", &job.fields);
         self.add("require-power", job.power.required);
         self.add("simulated", spec.is_simulated());
-        // The project file's settings for the simulator are kept nowhere else.
-        let first = spec.deployment.processes.iter().next();
-        let words = first.iter().filter(|_| spec.is_simulated());
-        for pair in words.flat_map(|process| process.argv.windows(2)) {
-            if let Some(flag @ ("--speed" | "--accuracy")) = pair[0].as_literal() {
-                self.add(&format!("simulator.{}", &flag[2..]), pair[1].as_literal());
-            }
+        if spec.is_simulated() {
+            self.add_simulator(spec);
+        }
+    }
+
+    /// The project file's settings for the simulator. Only the workers' flags keep its speed, and
+    /// earlier releases kept its accuracy there too.
+    fn add_simulator(&mut self, spec: &JobSpec) {
+        let mut processes = spec.deployment.processes.iter();
+        let worker = processes.find(|process| matches!(process.kind, Kind::Worker { .. }));
+        let flag = |name: &str| {
+            let mut pairs = worker?.argv.windows(2);
+            let last = pairs.rfind(|pair| pair[0].as_literal() == Some(name))?;
+            Some(last[1].to_string())
+        };
+        self.add("simulator.speed", flag("--speed"));
+        if let Some(questions) = spec.questions() {
+            let stored = questions.simulated_accuracy.map(|it| it.to_string());
+            self.add("simulator.accuracy", flag("--accuracy").or(stored));
         }
     }
 

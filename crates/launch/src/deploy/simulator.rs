@@ -69,7 +69,9 @@ pub(super) fn worker(blueprint: &Blueprint<'_>, rank: &Rank<'_>) -> Process {
         line.flag("--acceptance-length", length.to_string())
             .flag("--draft-tokens", drafts.value);
     }
-    line.words(&blueprint.options.sim_args)
+    let speed = blueprint.options.sim_speed.map(|it| it.to_string());
+    line.optional("--speed", speed)
+        .words(&blueprint.options.sim_args)
         .engine_args(&recipe.simulator);
     if recipe.engine_of(role).kind == EngineType::Sim {
         let mut spec = blueprint.start.spec(rank);

@@ -95,13 +95,17 @@ impl Deployment {
         self.made_up_timings = Some(true);
     }
 
-    /// Has the simulator answer an eval's questions from `file` in the log folder. A real engine
-    /// is left as it is.
-    pub fn give_answer_key(&mut self, file: &str) {
+    /// Has the simulator answer an eval's questions from `file` in the log folder, and get the share
+    /// `accuracy` right unless its own flags say otherwise. A real engine is left as it is.
+    pub fn give_answer_key(&mut self, file: &str, accuracy: Option<f64>) {
+        let sets_accuracy = |word: &Text| word.to_string().starts_with("--accuracy");
         // Every process of a simulated deployment is the simulator.
         for process in self.processes.iter_mut().filter(|_| self.simulated) {
             let path = Text::from(Symbol::HostLogDir) + "/" + file;
             process.argv.extend(["--answer-key".into(), path]);
+            if let Some(share) = accuracy.filter(|_| !process.argv.iter().any(sets_accuracy)) {
+                process.argv.push(format!("--accuracy={share}").into());
+            }
         }
     }
 

@@ -117,6 +117,22 @@ fn the_sim_engine_needs_no_flag_and_no_roles() {
 }
 
 #[test]
+fn the_simulator_gets_a_speed_and_an_accuracy_only_where_they_count() {
+    let recipe = "{schema: 2, engine: sim, simulator: {accuracy: 0.5}}";
+    let mut options = Options::default();
+    options.sim_speed = Some(2.0);
+    let plan = Demo::new(&disaggregated("r.yaml"), recipe).plan(&options);
+    let mut deployment = plan.launch.deployment().clone();
+    has(line(&deployment, "decode-0"), "--speed 2");
+    let frontend = line(&deployment, "frontend-0");
+    assert!(!frontend.contains("--speed") && !frontend.contains("--accuracy"));
+
+    deployment.give_answer_key("key.jsonl", Some(0.9));
+    has(line(&deployment, "frontend-0"), "key.jsonl --accuracy=0.9");
+    assert!(!line(&deployment, "decode-0").contains("--accuracy=0.9"));
+}
+
+#[test]
 fn the_benchmark_block_gives_the_load() {
     let load = |block: &str| {
         let recipe = format!("{{schema: 2, benchmark: {block}}}");

@@ -59,7 +59,7 @@ pub(super) fn prepare(
         questions
             .write_answer_key(&dir.logs().join(ANSWER_KEY))
             .blame(Blame::Cluster)?;
-        deployment.give_answer_key(ANSWER_KEY);
+        deployment.give_answer_key(ANSWER_KEY, wanted.simulated_accuracy);
     }
     Ok(())
 }

@@ -138,6 +138,9 @@ pub(crate) struct Questions {
     pub assumed_context: Option<u32>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub max_completion_tokens: bool,
+    /// The share of them that the simulator gets right, if the project sets one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simulated_accuracy: Option<f64>,
 }
 
 impl EvalSpec {

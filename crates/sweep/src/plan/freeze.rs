@@ -62,17 +62,7 @@ impl<'a> Freezer<'a> {
         let has_cluster = request.cluster.is_some() || project.own_cluster().is_some();
         options.cluster = has_cluster.then(|| cluster.clone());
         options.preview = purpose == Purpose::Show;
-        let simulator = settings.simulator;
-        for (flag, value) in [
-            ("--speed", simulator.speed),
-            ("--accuracy", simulator.eval_accuracy),
-        ] {
-            options.sim_args.extend(
-                value
-                    .iter()
-                    .flat_map(|value| [flag.into(), value.to_string()]),
-            );
-        }
+        options.sim_speed = settings.simulator.speed;
         let eval = (request.evals != Evals::Skipped)
             .then(|| eval_of(project))
             .transpose()?;
@@ -343,12 +333,14 @@ impl<'a> Freezer<'a> {
             Some(token) => task.clone().with_think_end_token(token),
             None => task.clone(),
         };
+        let accuracy = self.project.settings().simulator.eval_accuracy;
         Some(Questions {
             task,
             data,
             max_tokens: settings.max_tokens.unwrap_or(max_tokens_for(context)),
             assumed_context: settings.max_tokens.is_none().then_some(context),
             max_completion_tokens: settings.use_max_completion_tokens,
+            simulated_accuracy: accuracy.filter(|_| simulated),
         })
     }
 }
