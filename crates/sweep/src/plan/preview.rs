@@ -77,9 +77,7 @@ impl Plan {
     }
 
     fn preview(&self, folder: &Path, driving: &Driving) -> Result<String, PlanError> {
-        let jobs = std::path::absolute(folder)
-            .unwrap_or_else(|_| folder.into())
-            .join("jobs");
+        let run = std::path::absolute(folder).unwrap_or_else(|_| folder.into());
         let mut text = String::new();
         let mut hosts = HashMap::new();
         let costs = self.costs();
@@ -98,7 +96,7 @@ impl Plan {
                 let _ = writeln!(text, "#   shares the start of {host}\n");
                 continue;
             }
-            let dir = JobDir::new(jobs.join(&spec.name));
+            let dir = JobDir::in_run(&run, &spec.name);
             let mut site = spec.site(&dir.logs());
             site.program.clone_from(&driving.program);
             match supervise::preview(&spec.deployment, site) {

@@ -47,7 +47,7 @@ impl SrunSpawner {
         })
     }
 
-    fn options(&self, command: &Command) -> Options {
+    fn add_options(&self, command: &Command, step: &mut Step) {
         // Without a status to print, srun hands SIGINT on, which lets the tasks end in order.
         let mut options = Options::new().with("disable-status", "");
         if command.mpi_tasks.is_some() {
@@ -85,14 +85,12 @@ impl SrunSpawner {
             .iter()
             .for_each(|(name, value)| options.set(name, value));
         script::apply(&self.options, &mut options);
-        let options = script::with_variables(&options);
-        // Only pyxis knows its options, and only with an image.
-        let known = options
-            .iter()
-            .filter(|(name, _)| pyxis.is_some() || !name.contains("container-"));
-        known.fold(Options::new(), |options, (name, value)| {
-            options.with(name, value)
-        })
+        for (name, value) in script::with_variables(&options).iter() {
+            // Only pyxis knows its options, and only with an image.
+            if pyxis.is_some() || !name.contains("container-") {
+                step.set(name, value);
+            }
+        }
     }
 }
 
@@ -124,9 +122,7 @@ impl Spawner for SrunSpawner {
             .map_or(1, |tasks| tasks as usize / nodes.len().max(1));
         let (argv, carried) = command.for_launcher();
         let mut step = Step::new(&command.name, &nodes, tasks, argv);
-        self.options(command)
-            .iter()
-            .for_each(|(name, value)| step.set(name, value));
+        self.add_options(command, &mut step);
         let mut srun = step.command().map_err(|error| Error::Unlaunchable {
             process: command.name.clone(),
             reason: error.to_string(),
