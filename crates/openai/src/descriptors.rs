@@ -1,7 +1,5 @@
 //! The limit on open files, which caps the number of streams.
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
 /// The hard limit on open files is below what the load needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
@@ -18,20 +16,9 @@ pub struct TooFewDescriptors {
 
 /// Raises the soft limit on open files as far as it goes, and checks that it reaches `needed`.
 pub fn raise_descriptor_limit(needed: u64) -> Result<(), TooFewDescriptors> {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let Some(mut limit) = current else {
-        return Ok(());
-    };
-    // macOS reports no hard limit, yet refuses values above a cap of its own.
-    let hard = maximum.unwrap_or(1 << 20);
-    for wanted in [hard, needed.min(hard)] {
-        let current = Some(wanted);
-        if wanted > limit && setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok() {
-            limit = wanted;
-        }
+    match rlimit::increase_nofile_limit(u64::MAX) {
+        Ok(limit) if limit < needed => Err(TooFewDescriptors { needed, limit }),
+        // Where the limit can't be told, the connections find it.
+        _ => Ok(()),
     }
-    if limit < needed {
-        return Err(TooFewDescriptors { needed, limit });
-    }
-    Ok(())
 }

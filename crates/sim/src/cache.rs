@@ -1,51 +1,21 @@
 //! A prefix cache of limited size.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use lru::LruCache;
 
 use crate::prompt::{BLOCK_TOKENS, Prompt};
-
-/// Blocks are hashes already.
-#[derive(Default)]
-struct Unhashed(u64);
-
-impl Hasher for Unhashed {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.0 = self.0.rotate_left(8) ^ u64::from(byte);
-        }
-    }
-
-    fn write_u64(&mut self, block: u64) {
-        self.0 = block;
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    block: u64,
-    newer: usize,
-    older: usize,
-}
 
 /// Holds the blocks used last. A prompt loses its end before its start.
 pub struct PrefixCache {
     capacity: usize,
-    index: HashMap<u64, usize, BuildHasherDefault<Unhashed>>,
-    /// A ring in order of use. Slot 0 holds no block: it joins the newest to the oldest.
-    slots: Vec<Slot>,
+    /// It has no limit of its own, which could not be 0 and would take its memory at once.
+    blocks: LruCache<u64, ()>,
 }
 
 impl PrefixCache {
     pub fn new(tokens: u64) -> Self {
         Self {
             capacity: usize::try_from(tokens / u64::from(BLOCK_TOKENS)).unwrap_or(usize::MAX),
-            index: HashMap::default(),
-            slots: vec![Slot::default()],
+            blocks: LruCache::unbounded(),
         }
     }
 
@@ -57,46 +27,18 @@ impl PrefixCache {
     /// The leading tokens of `prompt` that need no prefill. The last token always does.
     pub fn cached_tokens(&self, prompt: &Prompt) -> u32 {
         let blocks = prompt.blocks.iter();
-        let hits = blocks.take_while(|b| self.index.contains_key(b)).count() as u32;
+        let hits = blocks.take_while(|b| self.blocks.contains(*b)).count() as u32;
         hits.min(prompt.tokens.saturating_sub(1) / BLOCK_TOKENS) * BLOCK_TOKENS
     }
 
     pub fn insert(&mut self, prompt: &Prompt) {
         let kept = &prompt.blocks[..prompt.blocks.len().min(self.capacity)];
         for &block in kept.iter().rev() {
-            let slot = match self.index.get(&block) {
-                Some(&slot) => self.unlink(slot),
-                None => self.allot(block),
-            };
-            let older = self.slots[0].older;
-            self.slots[slot] = Slot {
-                block,
-                newer: 0,
-                older,
-            };
-            self.slots[older].newer = slot;
-            self.slots[0].older = slot;
+            self.blocks.put(block, ());
+            if self.blocks.len() > self.capacity {
+                self.blocks.pop_lru();
+            }
         }
-    }
-
-    fn allot(&mut self, block: u64) -> usize {
-        let slot = if self.index.len() < self.capacity {
-            self.slots.push(Slot::default());
-            self.slots.len() - 1
-        } else {
-            let oldest = self.unlink(self.slots[0].newer);
-            self.index.remove(&self.slots[oldest].block);
-            oldest
-        };
-        self.index.insert(block, slot);
-        slot
-    }
-
-    fn unlink(&mut self, slot: usize) -> usize {
-        let Slot { newer, older, .. } = self.slots[slot];
-        self.slots[newer].older = older;
-        self.slots[older].newer = newer;
-        slot
     }
 }
 

@@ -5,7 +5,6 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use socket2::{Domain, Socket, Type};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -13,8 +12,6 @@ use tokio::sync::mpsc::UnboundedSender;
 const POLL_PERIOD: Duration = Duration::from_millis(20);
 /// The descriptor table is grown to this size beforehand.
 const EXPECTED_DESCRIPTORS: i32 = 16_383;
-/// The most that macOS grants, though its hard limit reads as infinite.
-const MACOS_OPEN_MAX: u64 = 10_240;
 
 pub fn bind(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
@@ -24,18 +21,10 @@ pub fn bind(address: SocketAddr, shares_port: bool) -> io::Result<TcpListener> {
     // The system lowers this to its own maximum.
     socket.listen(i32::from(u16::MAX))?;
     socket.set_nonblocking(true)?;
-    raise_descriptor_limit();
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     // Each doubling of the table stalls a process with threads for milliseconds.
     let _ = rustix::io::fcntl_dupfd_cloexec(&socket, EXPECTED_DESCRIPTORS);
     Ok(socket.into())
-}
-
-fn raise_descriptor_limit() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let raise = |current| setrlimit(Resource::Nofile, Rlimit { current, maximum });
-    if raise(maximum).is_err() && current.is_some_and(|now| now < MACOS_OPEN_MAX) {
-        let _ = raise(Some(MACOS_OPEN_MAX));
-    }
 }
 
 /// Accepts until nobody receives. It has its own thread, so that a busy server never lets the

@@ -1,5 +1,7 @@
 //! The tokenizer: one token for each whitespace-separated word.
 
+use serde::{Deserialize, Serialize};
+
 /// The tokens of one cache block.
 pub const BLOCK_TOKENS: u32 = 16;
 
@@ -15,7 +17,7 @@ pub fn tokenize(text: &str) -> impl Iterator<Item = u32> {
 }
 
 /// All that an engine needs to know of a prompt.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Prompt {
     pub tokens: u32,
     /// For each whole block, a hash of the prompt up to its end.

@@ -5,6 +5,8 @@ use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::answers::AnswerKey;
 
 /// Everything about one process. Start from the default, a lone worker with one GPU.
@@ -63,7 +65,7 @@ pub enum Role {
 }
 
 /// The part of a request that a frontend gives to a worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Stage {
     /// All of it.

@@ -2,20 +2,23 @@
 
 use std::time::Instant;
 
+use serde::{Deserialize, Serialize};
+
 use crate::prompt::Prompt;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Work {
     pub prompt: Prompt,
     /// At least one.
     pub output_tokens: u32,
     /// Another worker has taken the prompt.
     pub prefilled: bool,
+    #[serde(skip, default = "Instant::now")]
     pub arrived: Instant,
 }
 
 /// Why a request ends early.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Failure {
     /// The engine reports an error.
     Injected,

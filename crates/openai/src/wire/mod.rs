@@ -77,13 +77,13 @@ impl Connection {
         let (stream, tls) = to.dial().await?;
         let wire = Wire::new(stream);
         let transport = match tls {
-            None => Transport::Plain(Socket::of(&wire)),
+            None => Transport::Left(Socket::of(&wire)),
             Some(tls) => {
                 let name = ServerName::try_from(to.origin.host.clone());
                 let name = name.map_err(io::Error::other)?;
                 let mut hello = Box::pin(tls.connect(name, Socket::of(&wire)));
                 let stream = poll_fn(|cx| wire.drive(cx, |cx| hello.as_mut().poll(cx))).await?;
-                Transport::Tls(Box::new(stream))
+                Transport::Right(Box::new(stream))
             }
         };
         Ok(Self {

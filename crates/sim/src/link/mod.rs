@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 pub use message::{Message, Registration};
 
-pub const GREETING: &[u8] = b"\0infersweep-sim link 1\r\n\r\n";
+pub const GREETING: &[u8] = b"\0infersweep-sim link 2\r\n\r\n";
 
 /// The messages that wait to be written.
 #[derive(Default)]
