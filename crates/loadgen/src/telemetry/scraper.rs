@@ -9,6 +9,7 @@ use infersweep_openai::{BadServer, Client, Server, blocking};
 
 use super::endpoint::MetricsEndpoint;
 use super::prometheus::Scrapes;
+use super::series::SHORTEST_STEP_S;
 use super::track::{Track, Tracks, spacing};
 use crate::{Phase, Progress};
 
@@ -157,7 +158,10 @@ impl Scraper {
     }
 
     fn pause(&self, elapsed: Duration) -> Duration {
-        let spaced = Duration::from_secs_f64(spacing(elapsed.as_secs_f64()));
+        // A run that ends soon needs some ten readings. Later, one for each step of the series will do.
+        let seconds = elapsed.as_secs_f64();
+        let early = (seconds / 10.0).min(SHORTEST_STEP_S);
+        let spaced = Duration::from_secs_f64(spacing(seconds).max(early));
         let cheap = self.cheapest * PAUSE_PER_SCRAPE;
         self.interval
             .unwrap_or(spaced.max(cheap).max(SHORTEST_PAUSE))

@@ -12,7 +12,7 @@ use super::track::Track;
 use crate::samples::{Sample, Samples};
 
 /// A shorter step would show single batches.
-const SHORTEST_STEP_S: f64 = 0.25;
+pub(super) const SHORTEST_STEP_S: f64 = 0.25;
 
 pub fn telemetry(samples: &Samples, doubts: &[Doubt]) -> Telemetry {
     let distribution = |latency: fn(&Sample) -> Option<Duration>| {
