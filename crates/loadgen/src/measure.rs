@@ -186,7 +186,7 @@ impl Fixed {
     }
 
     /// Sends every turn, and tells how the last went.
-    async fn converse(&self, lane: &Lane, mut opening: Opening) -> Outcome {
+    async fn converse(&self, lane: &Lane, opening: &mut Opening) -> Outcome {
         loop {
             let outcome = lane
                 .send(std::mem::take(&mut opening.request), opening.due)
@@ -206,13 +206,13 @@ impl Fixed {
     }
 
     async fn fill_slot(&self, lane: Lane) {
-        while let Some(warmup) = self.next_warmup() {
-            self.converse(&lane, warmup).await;
+        while let Some(mut warmup) = self.next_warmup() {
+            self.converse(&lane, &mut warmup).await;
         }
         let origin = lane.start().await;
         let mut free = origin;
-        while let Some(opening) = self.next(origin, free) {
-            let outcome = self.converse(&lane, opening).await;
+        while let Some(mut opening) = self.next(origin, free) {
+            let outcome = self.converse(&lane, &mut opening).await;
             free = outcome.ended;
             if outcome.failure.is_some() && self.plan.duration.is_some() {
                 free += PAUSE_AFTER_FAILURE;
@@ -221,9 +221,9 @@ impl Fixed {
     }
 
     async fn dispatch(self: &Arc<Self>, lane: Lane) {
-        let launch = |opening| {
+        let launch = |mut opening| {
             let (workload, sender) = (Arc::clone(self), lane.clone());
-            lane.spawn(async move { drop(workload.converse(&sender, opening).await) })
+            lane.spawn(async move || drop(workload.converse(&sender, &mut opening).await))
         };
         let warmups: Vec<_> = std::iter::from_fn(|| self.next_warmup())
             .map(launch)

@@ -310,13 +310,9 @@ async fn read_stream(
             let events = reply.events();
             reply.feed(data, wire.arrived())?;
             if reply.events() > events {
-                let gap = reply
-                    .gaps()
-                    .last()
-                    .map(|&gap| Duration::from_micros(gap.into()));
                 heard(Heard {
                     lag: wire.lag(),
-                    gap,
+                    gap: reply.last_gap(),
                 });
             }
             Ok(())

@@ -115,8 +115,10 @@ mod system {
         message.msg_iovlen = 1;
         message.msg_control = control.as_mut_ptr().cast();
         message.msg_controllen = size_of_val(&control) as _;
+        let (socket, flags): (libc::c_long, libc::c_long) = (stream.as_raw_fd().into(), 0);
+        // The C library's `recvmsg` lets the thread be cancelled, for two locked instructions a call.
         // SAFETY: the descriptor is open, and `message` points to live buffers of the stated sizes.
-        let count = unsafe { libc::recvmsg(stream.as_raw_fd(), &raw mut message, 0) };
+        let count = unsafe { libc::syscall(libc::SYS_recvmsg, socket, &raw mut message, flags) };
         let count = usize::try_from(count).map_err(|_| io::Error::last_os_error())?;
         // SAFETY: the kernel has written `count` bytes at the start of the unfilled part.
         unsafe { buffer.assume_init(count) };

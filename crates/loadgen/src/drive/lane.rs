@@ -134,9 +134,9 @@ impl Lane {
     }
 
     /// Runs a helper beside this lane, on the same thread. The run waits for it.
-    pub fn spawn<T: 'static>(&self, task: impl Future<Output = T> + 'static) -> JoinHandle<T> {
+    pub fn spawn<T: 'static>(&self, task: impl AsyncFnOnce() -> T + 'static) -> JoinHandle<T> {
         let local = Rc::clone(&self.local);
-        let task = Box::pin(task);
+        // A future in place of the closure would be in the task twice, or cost each token a pointer.
         tokio::task::spawn_local(async move {
             // The runtime would swallow a panic, and leave a run that looks whole.
             let _guard = OnDrop(|| {
@@ -146,7 +146,7 @@ impl Lane {
                         .halt(Ending::Aborted("a lane panicked".to_owned()));
                 }
             });
-            task.await
+            task().await
         })
     }
 

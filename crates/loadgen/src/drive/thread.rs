@@ -46,7 +46,7 @@ pub(super) fn run<W: Workload>(
         for index in lanes {
             let lane = Lane::new(Rc::clone(&starter), index);
             let workload = Arc::clone(&workload);
-            lane.clone().spawn(async move {
+            lane.clone().spawn(async move || {
                 workload.lane(lane.clone()).await;
                 // A lane that ends early must not hold up the others.
                 lane.start().await;

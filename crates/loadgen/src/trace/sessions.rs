@@ -217,7 +217,7 @@ impl Sessions {
                 play.send(stream, now);
                 let sending = self.send(lane, &play, stream, None, origin + due);
                 let landing = landing.clone();
-                lane.spawn(async move {
+                lane.spawn(async move || {
                     if let Ok(outcome) = timeout_at(give_up.into(), sending).await {
                         let _ = landing.send((stream, outcome));
                     }

@@ -4,15 +4,33 @@ use super::json::{Cursor, count};
 
 #[derive(Debug, Default)]
 pub(super) struct Chunk<'a> {
+    pub(super) meaning: Meaning,
+    pub(super) finish_reason: Option<&'a [u8]>,
+    pub(super) usage: Option<&'a [u8]>,
+    /// How many strings held generated text, and the last of them.
+    pieces: usize,
+    last_piece: &'a [u8],
+}
+
+/// What kind of event it is, whatever its text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Meaning {
     /// Content or a tool call.
     pub(super) answer: bool,
     pub(super) reasoning: bool,
-    pub(super) finish_reason: Option<&'a [u8]>,
-    pub(super) usage: Option<&'a [u8]>,
     pub(super) error: bool,
-    /// The highest index of a choice in it, if it has a choice.
-    pub(super) last_choice: Option<u32>,
+    /// The highest index of a choice in it.
+    pub(super) last_choice: u32,
     pub(super) has_first_choice: bool,
+}
+
+impl From<Meaning> for Chunk<'_> {
+    fn from(meaning: Meaning) -> Self {
+        Self {
+            meaning,
+            ..Self::default()
+        }
+    }
 }
 
 impl<'a> Chunk<'a> {
@@ -26,13 +44,21 @@ impl<'a> Chunk<'a> {
                     cursor.array(|cursor| chunk.choice(cursor, text))?;
                 }
                 b"usage" => chunk.usage(cursor)?,
-                b"error" => chunk.error |= !matches!(cursor.value()?, b"null" | b"false" | b"\"\""),
-                b"object" => chunk.error |= cursor.text()? == b"error",
+                b"error" => {
+                    chunk.meaning.error |= !matches!(cursor.value()?, b"null" | b"false" | b"\"\"")
+                }
+                b"object" => chunk.meaning.error |= cursor.text()? == b"error",
                 _ => drop(cursor.value()?),
             }
             Some(())
         })?;
         cursor.peek().is_none().then_some(chunk)
+    }
+
+    /// Its text as a part of the event, if that is one string and the event tells nothing else.
+    pub(super) fn only_text(&self) -> Option<&'a [u8]> {
+        let is_alone = self.pieces == 1 && self.finish_reason.is_none() && self.usage.is_none();
+        is_alone.then_some(self.last_piece)
     }
 
     fn usage(&mut self, cursor: &mut Cursor<'a>) -> Option<()> {
@@ -53,7 +79,7 @@ impl<'a> Chunk<'a> {
                         other => count(other).unwrap_or(0),
                     };
                 }
-                b"text" => self.answer |= append(cursor.text()?, text),
+                b"text" => self.meaning.answer |= self.append(cursor.text()?, text),
                 b"delta" if cursor.peek()? == b'{' => self.delta(cursor, text)?,
                 b"finish_reason" => {
                     let reason = Some(cursor.text()?).filter(|reason| !reason.is_empty());
@@ -64,8 +90,8 @@ impl<'a> Chunk<'a> {
             }
             Some(())
         })?;
-        self.last_choice = self.last_choice.max(Some(index));
-        self.has_first_choice |= index == 0;
+        self.meaning.last_choice = self.meaning.last_choice.max(index);
+        self.meaning.has_first_choice |= index == 0;
         Some(())
     }
 
@@ -73,45 +99,50 @@ impl<'a> Chunk<'a> {
         cursor.object(|cursor, key| {
             match key {
                 b"content" | b"tool_calls" | b"function_call" => {
-                    self.answer |= gather(cursor, text, 4)?;
+                    self.meaning.answer |= self.gather(cursor, text, 4)?;
                 }
                 // vLLM sends the same text under both names.
-                b"reasoning" | b"reasoning_content" if !self.reasoning => {
-                    self.reasoning = append(cursor.text()?, text);
+                b"reasoning" | b"reasoning_content" if !self.meaning.reasoning => {
+                    self.meaning.reasoning = self.append(cursor.text()?, text);
                 }
                 _ => drop(cursor.value()?),
             }
             Some(())
         })
     }
-}
 
-fn append(piece: &[u8], text: &mut Vec<u8>) -> bool {
-    text.extend_from_slice(piece);
-    !piece.is_empty()
-}
-
-/// Appends the generated text of a string, a list of content parts or a list of tool calls, and
-/// tells whether there was any.
-fn gather(cursor: &mut Cursor<'_>, text: &mut Vec<u8>, depth: u8) -> Option<bool> {
-    let mut found = false;
-    match cursor.peek()? {
-        b'[' if depth > 0 => cursor.array(|cursor| {
-            found |= gather(cursor, text, depth - 1)?;
-            Some(())
-        })?,
-        b'{' if depth > 0 => cursor.object(|cursor, key| {
-            match key {
-                b"text" | b"thinking" | b"function" | b"name" | b"arguments" => {
-                    found |= gather(cursor, text, depth - 1)?;
-                }
-                // A call has begun, even if its name comes later.
-                b"id" => found |= !cursor.text()?.is_empty(),
-                _ => drop(cursor.value()?),
-            }
-            Some(())
-        })?,
-        _ => found = append(cursor.text()?, text),
+    fn append(&mut self, piece: &'a [u8], text: &mut Vec<u8>) -> bool {
+        if piece.is_empty() {
+            return false;
+        }
+        text.extend_from_slice(piece);
+        self.pieces += 1;
+        self.last_piece = piece;
+        true
     }
-    Some(found)
+
+    /// Appends the generated text of a string, a list of content parts or a list of tool calls, and
+    /// tells whether there was any.
+    fn gather(&mut self, cursor: &mut Cursor<'a>, text: &mut Vec<u8>, depth: u8) -> Option<bool> {
+        let mut found = false;
+        match cursor.peek()? {
+            b'[' if depth > 0 => cursor.array(|cursor| {
+                found |= self.gather(cursor, text, depth - 1)?;
+                Some(())
+            })?,
+            b'{' if depth > 0 => cursor.object(|cursor, key| {
+                match key {
+                    b"text" | b"thinking" | b"function" | b"name" | b"arguments" => {
+                        found |= self.gather(cursor, text, depth - 1)?;
+                    }
+                    // A call has begun, even if its name comes later.
+                    b"id" => found |= !cursor.text()?.is_empty(),
+                    _ => drop(cursor.value()?),
+                }
+                Some(())
+            })?,
+            _ => found = self.append(cursor.text()?, text),
+        }
+        Some(found)
+    }
 }

@@ -134,6 +134,17 @@ impl<'a> Cursor<'a> {
     }
 }
 
+/// Whether `bytes` between two quotes would be one string.
+pub(super) fn is_inside_of_string(mut bytes: &[u8]) -> bool {
+    loop {
+        bytes = match bytes {
+            [] => return true,
+            [b'"', ..] | [b'\\'] => return false,
+            [b'\\', _, rest @ ..] | [_, rest @ ..] => rest,
+        };
+    }
+}
+
 /// A whole number, which gateways also write as `200.0` or `"200"`.
 pub(super) fn count(json: &[u8]) -> Option<u32> {
     let number: f64 = str::from_utf8(json).ok()?.trim_matches('"').parse().ok()?;

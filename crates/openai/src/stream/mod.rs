@@ -2,13 +2,15 @@
 
 mod chunk;
 mod json;
+mod pattern;
 mod sse;
 mod usage;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::{Cause, Failure};
 use chunk::Chunk;
+use pattern::Pattern;
 use sse::{Framer, Kind};
 pub use usage::Usage;
 
@@ -60,10 +62,13 @@ pub struct Reply {
     answer_start: usize,
     done: Option<Instant>,
     gaps: Vec<u32>,
+    /// The last of `gaps`, whose memory is seldom in the processor's cache.
+    last_gap: Option<u32>,
     text: Vec<u8>,
     /// The bytes that have come since the last output.
     filler: usize,
     framer: Framer,
+    pattern: Pattern,
 }
 
 impl Reply {
@@ -111,7 +116,7 @@ impl Reply {
             ),
             (0, _) if !complete && !framer.stray.is_empty() => {
                 let chunk = Chunk::read(&framer.stray, &mut Vec::new());
-                if chunk.is_some_and(|chunk| chunk.error) {
+                if chunk.is_some_and(|chunk| chunk.meaning.error) {
                     return Err(Failure::from_body(Cause::StreamError, &framer.stray));
                 }
                 let body = String::from_utf8_lossy(&framer.stray);
@@ -162,6 +167,10 @@ impl Reply {
         has_several.then(|| first.len() as f64 / self.text.len() as f64)
     }
 
+    pub(crate) fn last_gap(&self) -> Option<Duration> {
+        self.last_gap.map(|gap| Duration::from_micros(gap.into()))
+    }
+
     pub(crate) fn done_at(&self) -> Option<Instant> {
         self.done
     }
@@ -186,32 +195,33 @@ impl Reply {
             self.done = Some(at);
             return Ok(());
         }
-        let Some(chunk) = Chunk::read(data, &mut self.text) else {
+        let Some(chunk) = self.pattern.read(data, &mut self.text) else {
             if kind == Kind::Other {
                 return Ok(());
             }
             let message = format!("an event is not JSON: {}", String::from_utf8_lossy(data));
             return Err(Failure::new(Cause::Malformed, message));
         };
-        if chunk.error {
+        let meaning = chunk.meaning;
+        if meaning.error {
             return Err(Failure::from_body(Cause::StreamError, data));
         }
         if let Some(usage) = chunk.usage {
             self.usage.update(usage);
         }
-        self.further_choices = self.further_choices.max(chunk.last_choice.unwrap_or(0));
-        if chunk.reasoning {
+        self.further_choices = self.further_choices.max(meaning.last_choice);
+        if meaning.reasoning {
             self.reasoned = true;
-            if self.first_answer.is_none() && !chunk.answer {
+            if self.first_answer.is_none() && !meaning.answer {
                 self.answer_start = self.text.len();
             }
         }
-        if chunk.answer || chunk.reasoning {
+        if meaning.answer || meaning.reasoning {
             self.filler = 0;
-            if chunk.has_first_choice {
-                self.output(at, chunk.answer);
+            if meaning.has_first_choice {
+                self.output(at, meaning.answer);
             }
-        } else if chunk.has_first_choice && chunk.finish_reason.is_none() {
+        } else if meaning.has_first_choice && chunk.finish_reason.is_none() {
             let is_running = self.first_token.is_some() && self.finished.is_none();
             self.blank_events = self.blank_events.saturating_add(is_running.into());
         }
@@ -236,8 +246,9 @@ impl Reply {
         if let Some(last) = self.last_token.replace(at) {
             // Rounded from the first event, so that the gaps add up to the whole.
             let micros = |at: Instant| at.duration_since(first).as_micros() as u64;
-            self.gaps
-                .push((micros(at) - micros(last)).try_into().unwrap_or(u32::MAX));
+            let gap = (micros(at) - micros(last)).try_into().unwrap_or(u32::MAX);
+            self.gaps.push(gap);
+            self.last_gap = Some(gap);
         }
         if answer {
             self.first_answer.get_or_insert(at);
