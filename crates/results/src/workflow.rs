@@ -113,7 +113,14 @@ fn record_of(
     power: Option<Power>,
 ) -> Result<Record> {
     let fields = measured::fields(setup, conc, measurement)?;
-    Record::assemble(fields, measured::ours(measurement, None), power)
+    let (audit, telemetry) = (measurement.audit.clone(), measurement.telemetry.clone());
+    Record::assemble(
+        fields,
+        measured::ours(measurement, None),
+        power,
+        audit,
+        telemetry,
+    )
 }
 
 /// aiperf writes into `aiperf_artifacts`, or into a folder of that.

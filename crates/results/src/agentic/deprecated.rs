@@ -80,6 +80,7 @@ impl Record {
         figures.dataset = replay.dataset.clone();
         let mut measurement = Measurement::new(Figures::Replay(figures));
         measurement.details = replay.audit.clone().unwrap_or_default();
+        measurement.audit = measurement::Audit::from_json(&measurement.details);
         measurement.simulated = replay.marks.simulated;
         measurement.quick = replay.marks.quick;
         Self::measured(setup, conc, client, &measurement, power)

@@ -24,13 +24,14 @@ impl Record {
         let mut ours = ours(measurement, Some((setup, client)));
         let window = window(measurement);
         let power = power::of_nodes(power, &window, &setup.layout);
-        if let Some(mut telemetry) = measurement.telemetry.clone() {
+        let mut telemetry = measurement.telemetry.clone();
+        if let Some(telemetry) = &mut telemetry {
             if let Some(power) = &power {
                 telemetry.series.power_w = power.watts(&window, &telemetry.series);
             }
-            ours.insert("telemetry".into(), as_written(&telemetry));
+            ours.insert("telemetry".into(), as_written(telemetry));
         }
-        Self::assemble(fields, ours, power)
+        Self::assemble(fields, ours, power, measurement.audit.clone(), telemetry)
     }
 
     /// The same for `raw`, the content of a result file in the shape of `benchmark_serving.py`'s.

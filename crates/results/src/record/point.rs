@@ -161,10 +161,21 @@ impl Point {
         Some(self.setup.layout.gpus()).filter(|gpus| *gpus > 0)
     }
 
-    /// `raw_file` is the client's raw result, if `row` was made of one.
-    #[allow(deprecated, reason = "the released field is kept in step")]
+    /// The point of a row from a file. `raw_file` is the client's raw result, if `row` was made of one.
     pub(crate) fn of_record(row: &Value, raw_file: Option<&Path>) -> Result<Self, String> {
-        let (audit, setup) = (Audit::from_json(&row[OURS]), Setup::of_record(row)?);
+        let telemetry = Deserialize::deserialize(&row[OURS]["telemetry"]).unwrap_or(None);
+        Self::new(row, Audit::from_json(&row[OURS]), telemetry, raw_file)
+    }
+
+    /// The point with InferenceX's fields in `row`, and with what its client says of it.
+    #[allow(deprecated, reason = "the released field is kept in step")]
+    pub(super) fn new(
+        row: &Value,
+        audit: Audit,
+        telemetry: Option<Telemetry>,
+        raw_file: Option<&Path>,
+    ) -> Result<Self, String> {
+        let setup = Setup::of_record(row)?;
         let figures = Figures::of_record(row);
         let figure = |quantity| figures.get(Metric::of(quantity));
         let mut point = Self {
@@ -187,7 +198,7 @@ impl Point {
             warnings: audit.warnings.clone(),
             provenance: Provenance::of_record(row),
             audit,
-            telemetry: Deserialize::deserialize(&row[OURS]["telemetry"]).unwrap_or(None),
+            telemetry: telemetry.map(Box::new),
             figures,
             run: row["run_id"].word().or(row["run_url"].word()),
             raw_file: raw_file.map(Box::from),

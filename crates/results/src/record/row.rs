@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use infersweep_measurement::{Audit, Telemetry};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -86,17 +87,22 @@ impl Record {
         self.point
     }
 
-    pub(crate) fn assemble(mut fields: Object, ours: Object, power: Option<Power>) -> Result<Self> {
+    pub(crate) fn assemble(
+        mut fields: Object,
+        ours: Object,
+        power: Option<Power>,
+        audit: Audit,
+        telemetry: Option<Telemetry>,
+    ) -> Result<Self> {
         if let Some(power) = &power {
             fields.extend(power.record_fields());
         }
         if !ours.is_empty() {
             fields.insert(OURS.into(), ours.into());
         }
-        Ok(Self {
-            power,
-            ..Self::from_json(fields.into())?
-        })
+        let json = fields.into();
+        let point = Point::new(&json, audit, telemetry, None).map_err(Error::Unusable)?;
+        Ok(Self { json, point, power })
     }
 
     /// Notes when, on what and by which run the point was measured, in place of what it said before.

@@ -1,5 +1,5 @@
 use infersweep_config_model::{Sizes, Topology, Worker};
-use infersweep_measurement::Doubt;
+use infersweep_measurement::{Doubt, Measurement};
 use infersweep_results::{Deployed, Marks, Record, Setup, Used};
 use infersweep_results::{EvalRow, Pool, collect_evals};
 use proptest::prelude::*;
@@ -232,4 +232,21 @@ fn each_broken_identity_of_a_record_is_named() {
     assert_eq!(doubts(stalled), [Doubt::Stalled]);
     assert_eq!(doubts(json!({"osl": 2000})), [Doubt::LengthsOff]);
     assert_eq!(doubts(json!({"median_itl": 1e-5})), [Doubt::Buffered]);
+}
+
+#[test]
+fn a_new_record_has_its_measurements_audit_and_reads_back_alike() {
+    let mut result = raw(100.0, 10.0);
+    result["infersweep"] = json!({
+        "doubts": [{"id": "stalled"}], "requests": {"sent": 100},
+        "confidence_95": {"median_tpot_ms": [9.0, 11.0]}, "telemetry": {"ttft": [1.5, 2.5]},
+    });
+    let mut measurement = Measurement::from_json(&result).unwrap();
+    let record = |it: &Measurement| Record::measured(&single(1), 4, "test", it, &[]).unwrap();
+    let made = record(&measurement);
+    assert!(made.point().audit.noise.interactivity.is_some());
+    assert_eq!(made, Record::from_json(made.json().clone()).unwrap());
+    measurement.audit.add_doubts([Doubt::OtherLoad]);
+    let doubts = record(&measurement).point().audit.doubts.clone();
+    assert_eq!(doubts, [Doubt::Stalled, Doubt::OtherLoad]);
 }
