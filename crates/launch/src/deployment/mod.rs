@@ -96,14 +96,24 @@ impl Deployment {
     }
 
     /// Has the simulator answer an eval's questions from `file` in the log folder, and get the share
-    /// `accuracy` right unless its own flags say otherwise. A real engine is left as it is.
+    /// `accuracy` right unless the recipe says otherwise. A real engine is left as it is.
     pub fn give_answer_key(&mut self, file: &str, accuracy: Option<f64>) {
-        let sets_accuracy = |word: &Text| word.to_string().starts_with("--accuracy");
+        let own = |process: &Process| {
+            let words: Vec<_> = process.argv.iter().map(Text::to_string).collect();
+            let at = words
+                .iter()
+                .rposition(|word| word.starts_with("--accuracy"))?;
+            let attached = words[at].strip_prefix("--accuracy=");
+            attached.map(str::to_owned).or(words.get(at + 1).cloned())
+        };
+        // A recipe's flags go to its workers, but a frontend writes the replies.
+        let of_recipe = self.processes.iter().find_map(own);
+        let accuracy = of_recipe.or(accuracy.map(|share| share.to_string()));
         // Every process of a simulated deployment is the simulator.
         for process in self.processes.iter_mut().filter(|_| self.simulated) {
             let path = Text::from(Symbol::HostLogDir) + "/" + file;
             process.argv.extend(["--answer-key".into(), path]);
-            if let Some(share) = accuracy.filter(|_| !process.argv.iter().any(sets_accuracy)) {
+            if let Some(share) = accuracy.as_ref().filter(|_| own(process).is_none()) {
                 process.argv.push(format!("--accuracy={share}").into());
             }
         }

@@ -128,8 +128,13 @@ fn the_simulator_gets_a_speed_and_an_accuracy_only_where_they_count() {
     assert!(!frontend.contains("--speed") && !frontend.contains("--accuracy"));
 
     deployment.give_answer_key("key.jsonl", Some(0.9));
+    has(line(&deployment, "frontend-0"), "key.jsonl --accuracy=0.5");
+    assert!(!line(&deployment, "decode-0").contains("--accuracy="));
+
+    let plan = Demo::new(&disaggregated("r.yaml"), "{schema: 2, engine: sim}").plan(&options);
+    let mut deployment = plan.launch.deployment().clone();
+    deployment.give_answer_key("key.jsonl", Some(0.9));
     has(line(&deployment, "frontend-0"), "key.jsonl --accuracy=0.9");
-    assert!(!line(&deployment, "decode-0").contains("--accuracy=0.9"));
 }
 
 #[test]
