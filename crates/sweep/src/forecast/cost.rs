@@ -108,25 +108,22 @@ impl Demand<'_> {
     }
 
     fn fixed_length_point(&self, lengths: Lengths, conc: u32) -> PointCost {
-        let (mut amount, mut share) = (Amount::of(self.load, conc), 1.0);
-        if self.setup.marks.quick {
-            amount = Amount {
-                warmups: 0.0,
-                measured: Some(conc.into()),
-                duration: None,
-            };
-            share /= f64::from(QUICK_DIVISOR);
-        }
+        let (amount, share) = match self.setup.marks.quick {
+            true => (
+                Amount::quick(self.load, conc),
+                1.0 / f64::from(QUICK_DIVISOR),
+            ),
+            false => (Amount::of(self.load, conc), 1.0),
+        };
         let (input, output) = (
             share * f64::from(lengths.isl),
             share * f64::from(lengths.osl),
         );
         let tokens_each = f64::midpoint(1.0, self.load.random_range_ratio) * (input + output)
             + share * f64::from(self.load.spec.random_prefix_len.unwrap_or(0));
-        let thinking = self.load.spec.think_time.unwrap_or(0.0);
         // The requests a second, if each takes `latency` while every slot is busy.
         let rate = |latency: f64| {
-            let closed = f64::from(conc.max(1)) / (latency + thinking);
+            let closed = f64::from(conc.max(1)) / (latency + amount.think_time);
             self.load
                 .request_rate
                 .filter(|it| *it > 0.0)
