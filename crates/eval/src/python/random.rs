@@ -1,57 +1,20 @@
 //! The stream of Python's `random.Random(seed)`: MT19937, and `sample` on top of it.
 
-const WORDS: usize = 624;
-const SHIFT: usize = 397;
+use rand_mt::Mt;
 
-pub struct Random {
-    state: [u32; WORDS],
-    next: usize,
-}
+pub struct Random(Mt);
 
 impl Random {
     /// Python seeds through `init_by_array`, with one word for a small integer.
     pub fn new(seed: u32) -> Self {
-        let spread = |word: u32, factor: u32| (word ^ (word >> 30)).wrapping_mul(factor);
-        let mut state = [19_650_218; WORDS];
-        for i in 1..WORDS {
-            state[i] = spread(state[i - 1], 1_812_433_253).wrapping_add(i as u32);
-        }
-        let mut i = 1;
-        for round in 0..2 * WORDS - 1 {
-            state[i] = if round < WORDS {
-                (state[i] ^ spread(state[i - 1], 1_664_525)).wrapping_add(seed)
-            } else {
-                (state[i] ^ spread(state[i - 1], 1_566_083_941)).wrapping_sub(i as u32)
-            };
-            i += 1;
-            if i == WORDS {
-                state[0] = state[WORDS - 1];
-                i = 1;
-            }
-        }
-        state[0] = 1 << 31;
-        Self { state, next: 0 }
-    }
-
-    fn word(&mut self) -> u32 {
-        let i = self.next;
-        self.next = (i + 1) % WORDS;
-        let joined = (self.state[i] & 0x8000_0000) | (self.state[self.next] & 0x7fff_ffff);
-        let twist = (joined >> 1) ^ ((joined & 1) * 0x9908_b0df);
-        self.state[i] = self.state[(i + SHIFT) % WORDS] ^ twist;
-
-        let mut word = self.state[i];
-        word ^= word >> 11;
-        word ^= (word << 7) & 0x9d2c_5680;
-        word ^= (word << 15) & 0xefc6_0000;
-        word ^ (word >> 18)
+        Self(Mt::new_with_key([seed]))
     }
 
     /// A number under `bound`, which is at least 1. The size limit of data files keeps it in a `u32`.
     fn below(&mut self, bound: usize) -> usize {
         let unused_bits = (bound as u32).leading_zeros();
         loop {
-            let drawn = (self.word() >> unused_bits) as usize;
+            let drawn = (self.0.next_u32() >> unused_bits) as usize;
             if drawn < bound {
                 return drawn;
             }
@@ -103,6 +66,19 @@ mod tests {
         assert_eq!(random.sample(85, 8), [61, 78, 59, 19, 11, 23, 14, 1]);
         assert_eq!(random.sample(86, 8), [64, 62, 31, 8, 85, 69, 59, 76]);
         assert_eq!(random.sample(4, 4), [0, 2, 3, 1]);
+    }
+
+    #[test]
+    fn samples_equal_pythons_after_the_state_has_been_renewed() {
+        for (seed, expected) in [
+            (0, [770974, 261299]),
+            (3407, [874479, 905632]),
+            (u32::MAX, [423922, 460799]),
+        ] {
+            let mut random = Random::new(seed);
+            random.sample(1_000_000, 2000);
+            assert_eq!(random.sample(1_000_000, 2), expected, "seed {seed}");
+        }
     }
 
     #[test]
