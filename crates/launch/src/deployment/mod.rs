@@ -98,23 +98,22 @@ impl Deployment {
     /// Has the simulator answer an eval's questions from `file` in the log folder, and get the share
     /// `accuracy` right unless the recipe says otherwise. A real engine is left as it is.
     pub fn give_answer_key(&mut self, file: &str, accuracy: Option<f64>) {
-        let own = |process: &Process| {
-            let words: Vec<_> = process.argv.iter().map(Text::to_string).collect();
-            let at = words
-                .iter()
-                .rposition(|word| word.starts_with("--accuracy"))?;
-            let attached = words[at].strip_prefix("--accuracy=");
-            attached.map(str::to_owned).or(words.get(at + 1).cloned())
+        let own = |process: &Process| -> Option<Vec<Text>> {
+            let is_flag = |word: &Text| word.to_string().starts_with("--accuracy");
+            let words = &process.argv[process.argv.iter().rposition(is_flag)?..];
+            let has_value_apart = words[0].as_literal() == Some("--accuracy");
+            Some(words.get(..=usize::from(has_value_apart))?.to_vec())
         };
         // A recipe's flags go to its workers, but a frontend writes the replies.
         let of_recipe = self.processes.iter().find_map(own);
-        let accuracy = of_recipe.or(accuracy.map(|share| share.to_string()));
+        let of_project = accuracy.map(|share| vec![format!("--accuracy={share}").into()]);
+        let flag = of_recipe.or(of_project).unwrap_or_default();
         // Every process of a simulated deployment is the simulator.
         for process in self.processes.iter_mut().filter(|_| self.simulated) {
             let path = Text::from(Symbol::HostLogDir) + "/" + file;
             process.argv.extend(["--answer-key".into(), path]);
-            if let Some(share) = accuracy.as_ref().filter(|_| own(process).is_none()) {
-                process.argv.push(format!("--accuracy={share}").into());
+            if own(process).is_none() {
+                process.argv.extend_from_slice(&flag);
             }
         }
     }

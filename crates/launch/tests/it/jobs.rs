@@ -118,7 +118,7 @@ fn the_sim_engine_needs_no_flag_and_no_roles() {
 
 #[test]
 fn the_simulator_gets_a_speed_and_an_accuracy_only_where_they_count() {
-    let recipe = "{schema: 2, engine: sim, simulator: {accuracy: 0.5}}";
+    let recipe = "{schema: 2, engine: sim, simulator: {accuracy: '${SHARE}'}}";
     let mut options = Options::default();
     options.sim_speed = Some(2.0);
     let plan = Demo::new(&disaggregated("r.yaml"), recipe).plan(&options);
@@ -128,7 +128,16 @@ fn the_simulator_gets_a_speed_and_an_accuracy_only_where_they_count() {
     assert!(!frontend.contains("--speed") && !frontend.contains("--accuracy"));
 
     deployment.give_answer_key("key.jsonl", Some(0.9));
-    has(line(&deployment, "frontend-0"), "key.jsonl --accuracy=0.5");
+    let last_words = |name: &str| {
+        let process = deployment.processes.iter().find(|it| it.name == name);
+        let words = process.unwrap().argv.iter();
+        words
+            .skip_while(|word| word.as_literal() != Some("--accuracy"))
+            .take(2)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(last_words("frontend-0"), last_words("decode-0"));
+    assert_eq!(last_words("frontend-0")[1].symbols().count(), 1);
     assert!(!line(&deployment, "decode-0").contains("--accuracy="));
 
     let plan = Demo::new(&disaggregated("r.yaml"), "{schema: 2, engine: sim}").plan(&options);
