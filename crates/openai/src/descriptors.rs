@@ -16,9 +16,10 @@ pub struct TooFewDescriptors {
 
 /// Raises the soft limit on open files as far as it goes, and checks that it reaches `needed`.
 pub fn raise_descriptor_limit(needed: u64) -> Result<(), TooFewDescriptors> {
-    match rlimit::increase_nofile_limit(u64::MAX) {
+    let raised = rlimit::increase_nofile_limit(u64::MAX);
+    match raised.or_else(|_| rlimit::Resource::NOFILE.get_soft()) {
         Ok(limit) if limit < needed => Err(TooFewDescriptors { needed, limit }),
-        // Where the limit can't be told, the connections find it.
+        // Where the limit can't even be read, the connections find it.
         _ => Ok(()),
     }
 }
