@@ -16,7 +16,7 @@ pub struct Measurement {
     pub simulated: bool,
     /// Whether the load was cut down for a quick look.
     pub quick: bool,
-    /// The noise, the doubts and the warnings.
+    /// The noise, the doubts and the warnings. Doubts that are added to a checked one are stored too.
     pub audit: Audit,
     /// The audit with all its further figures, as a record stores it under the key `infersweep`.
     pub details: Value,

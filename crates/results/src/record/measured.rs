@@ -108,6 +108,14 @@ fn fixed_fields(setup: &Setup, conc: u32, totals: &Totals) -> Result<Object> {
 /// What goes under our key: the client's audit, and in a run what only the run knows.
 pub(crate) fn ours(measurement: &Measurement, run: Option<(&Setup, &str)>) -> Object {
     let mut ours = object(summary(&measurement.details));
+    // A caller may have added to the doubts that the client listed.
+    if let Some(Value::Array(listed)) = ours.get_mut("doubts") {
+        for doubt in &measurement.audit.doubts {
+            if !listed.iter().any(|it| it["id"] == doubt.id()) {
+                listed.push(json!(doubt));
+            }
+        }
+    }
     if let Some((setup, client)) = run {
         ours.extend(setup.our_fields());
         ours.entry("measured_by").or_insert(client.into());

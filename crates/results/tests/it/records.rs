@@ -247,6 +247,10 @@ fn a_new_record_has_its_measurements_audit_and_reads_back_alike() {
     assert!(made.point().audit.noise.interactivity.is_some());
     assert_eq!(made, Record::from_json(made.json().clone()).unwrap());
     measurement.audit.add_doubts([Doubt::OtherLoad]);
-    let doubts = record(&measurement).point().audit.doubts.clone();
-    assert_eq!(doubts, [Doubt::Stalled, Doubt::OtherLoad]);
+    let made = record(&measurement);
+    assert_eq!(
+        made.point().audit.doubts,
+        [Doubt::Stalled, Doubt::OtherLoad]
+    );
+    assert_eq!(made, Record::from_json(made.json().clone()).unwrap());
 }
