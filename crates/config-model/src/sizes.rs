@@ -201,3 +201,19 @@ impl fmt::Display for Sizes {
             .try_for_each(|(size, value)| write!(f, "-{}{value}", size.label()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A size that the list lacks would be in no row, record or label.
+    #[test]
+    fn the_list_has_every_size_that_is_read() {
+        let mut read = Vec::new();
+        Sizes::from_fn(true, |size| {
+            read.push(size);
+            None
+        });
+        assert_eq!(read, Size::ALL);
+    }
+}

@@ -1,5 +1,6 @@
 //! Records and metrics in the terms of the model.
 
+use infersweep_config_model::Size;
 use infersweep_predict::{self as predict, Figures, Follows, Labels};
 use infersweep_results::{Layout, Metric, Point, Pool, Prices, Setup};
 use serde_json::Value;
@@ -56,10 +57,11 @@ fn model_pool(pool: &Pool) -> predict::Pool {
 /// What the model's pool has no field for, if the pool has any such thing.
 fn rest_of_pool(pool: &Pool) -> Option<String> {
     let sizes = pool.sizes();
+    let is_modelled = |size| matches!(size, Size::Tp | Size::Ep | Size::AttnDp);
     let is_plain = (sizes.ep <= 1 || sizes.ep >= sizes.tp)
-        && [sizes.pp, sizes.dcp, sizes.pcp, sizes.dwdp]
-            .iter()
-            .all(|size| *size <= 1);
+        && sizes
+            .stated()
+            .all(|(size, value)| value <= 1 || is_modelled(size));
     let hardware = pool.hardware.as_deref().unwrap_or_default();
     (!is_plain || !hardware.is_empty()).then(|| format!("{sizes}{hardware}"))
 }
