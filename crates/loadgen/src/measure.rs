@@ -187,6 +187,7 @@ impl Fixed {
 
     /// Sends every turn, and tells how the last went.
     async fn converse(&self, lane: &Lane, opening: &mut Opening) -> Outcome {
+        let began = opening.due;
         loop {
             let outcome = lane
                 .send(std::mem::take(&mut opening.request), opening.due)
@@ -195,7 +196,8 @@ impl Fixed {
             else {
                 return outcome;
             };
-            (opening.request, opening.due) = (request, outcome.ended + wait);
+            opening.request = request;
+            opening.due = (outcome.ended + wait.after_reply).max(began + wait.after_first_turn);
             if opening
                 .deadline
                 .is_some_and(|deadline| opening.due >= deadline)

@@ -26,6 +26,7 @@ pub(crate) struct Counted {
     pub(crate) is_estimate: bool,
     pub(crate) output: u32,
     pub(crate) delay: Option<Duration>,
+    pub(crate) after_first: Option<f64>,
 }
 
 /// The turns of one entry.

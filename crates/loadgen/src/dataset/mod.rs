@@ -40,6 +40,8 @@ pub(crate) struct Dataset {
     pub(crate) rows: Rows,
     /// Each row's seconds after the first, in order, if the rows have timestamps.
     pub(crate) times: Option<Arc<Vec<f64>>>,
+    /// How many of the file's own seconds make one: more than 1 for Unix time in a finer unit.
+    pub(crate) per_second: f64,
     /// What is in the file and will not be sent.
     pub(crate) notes: Vec<String>,
 }
@@ -123,7 +125,13 @@ impl Collected {
                 self.empty += 1;
             }
             (Content::Lengths(lengths), _) => self.lengths.push(seconds, &lengths),
-            (Content::Turns { turns, .. }, Some(entry)) => self.entries[entry].turns.extend(turns),
+            (Content::Turns { mut turns, .. }, Some(entry)) => {
+                let entry = &mut self.entries[entry];
+                if let Some(turn) = turns.first_mut() {
+                    turn.after_first = row.seconds.map(|at| at - entry.seconds);
+                }
+                entry.turns.extend(turns);
+            }
             (Content::Turns { turns, .. }, None) if turns.is_empty() => self.unanswered += 1,
             (
                 Content::Turns {
@@ -156,7 +164,7 @@ impl Collected {
         let is_timed = self.is_timed == Some(true);
         let turns = plan.turns as usize;
         if turns > 1 && self.entries.iter().all(|entry| entry.turns.len() < 2) {
-            return Err("it holds no conversation of several turns; leave out --turns".to_owned());
+            return Err("it holds no conversation of several turns (one with the result of a tool is one request); leave out --turns".to_owned());
         }
         for entry in &mut self.entries {
             self.cut += usize::from(entry.turns.len() > turns);
@@ -192,10 +200,17 @@ impl Collected {
         } else if let Some(factor) = too_large_by.filter(|_| file.timestamp_unit.is_some()) {
             notes.push(format!("the file's timestamps look like Unix time in a smaller unit, so the replay is {factor} times too slow; --timed-trace-sec-multiplier sets the unit"));
         }
-        let correction = too_large_by.filter(|_| file.timestamp_unit.is_none());
-        let after_first = |at: f64| ((at - first) / correction.unwrap_or(1.0)).min(1e9);
+        let per_second = too_large_by
+            .filter(|_| file.timestamp_unit.is_none())
+            .unwrap_or(1.0);
+        let after_first = |at: f64| ((at - first) / per_second).min(1e9);
         let times = is_timed.then(|| Arc::new(seconds.into_iter().map(after_first).collect()));
-        Ok(Dataset { rows, times, notes })
+        Ok(Dataset {
+            rows,
+            times,
+            per_second,
+            notes,
+        })
     }
 
     fn notes(&self) -> Vec<String> {

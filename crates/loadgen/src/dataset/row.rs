@@ -29,6 +29,8 @@ pub(crate) struct Turn {
     /// The row's own request fields.
     pub(crate) fields: Option<Box<Map<String, Value>>>,
     pub(crate) delay: Option<Duration>,
+    /// Its timestamp less that of the first turn, in the file's own seconds.
+    pub(crate) after_first: Option<f64>,
 }
 
 pub(crate) enum Input {
@@ -191,6 +193,7 @@ impl Turn {
             output,
             fields: None,
             delay: None,
+            after_first: None,
         }
     }
 

@@ -66,6 +66,7 @@ impl Blocks {
                 *output
             },
             delay: None,
+            after_first: None,
             is_last: true,
         }
     }

@@ -15,6 +15,9 @@ pub(super) struct FromFile {
     /// The rows that have been sent before the first measured one, by this point or earlier ones.
     sent_before: u64,
     is_replayed: bool,
+    /// How many times as fast as recorded the file is played, if its timestamps are followed.
+    speed: Option<f64>,
+    per_second: f64,
     output: Option<u32>,
     notes: Vec<String>,
 }
@@ -31,7 +34,11 @@ impl FromFile {
         prepared: &Dataset,
         corpus: &Corpus,
     ) -> Result<Self, Error> {
-        let is_timed = matches!(plan.arrivals, Arrivals::Recorded { .. });
+        let speed = match plan.arrivals {
+            Arrivals::Recorded { speed } => Some(speed),
+            _ => None,
+        };
+        let is_timed = speed.is_some();
         let rows = prepared
             .times
             .as_ref()
@@ -61,6 +68,8 @@ impl FromFile {
             first_measured,
             sent_before,
             is_replayed: is_timed && plan.skip > 0,
+            speed,
+            per_second: prepared.per_second,
             output: file.output,
             notes,
         })
@@ -79,6 +88,10 @@ impl FromFile {
             }
         };
         prompt.output = self.output.unwrap_or(prompt.output);
+        let speed = self.speed.filter(|_| matches!(place, Place::Measured(_)));
+        prompt.delay = prompt.delay.map(|it| it.div_f64(speed.unwrap_or(1.0)));
+        let recorded = prompt.after_first.zip(speed);
+        prompt.after_first = recorded.map(|(seconds, speed)| seconds / self.per_second / speed);
         Some(prompt)
     }
 

@@ -47,6 +47,12 @@ pub(crate) struct Conversation {
     tokens: u32,
 }
 
+/// A later turn leaves when both times have passed.
+pub(crate) struct Wait {
+    pub(crate) after_reply: Duration,
+    pub(crate) after_first_turn: Duration,
+}
+
 impl Requests {
     pub(crate) fn new(plan: &Plan, corpus: &Corpus) -> Result<Self, Error> {
         let source = match (&plan.prompts, &corpus.0.file) {
@@ -86,7 +92,7 @@ impl Requests {
         &self,
         conversation: &mut Conversation,
         last: &Outcome,
-    ) -> Option<(Request, Duration)> {
+    ) -> Option<(Request, Wait)> {
         let answer = last.answer.as_ref().filter(|_| last.failure.is_none())?;
         let message = json!({ "role": "assistant", "content": answer });
         conversation.history.push(format!(",{message},").into());
@@ -95,7 +101,7 @@ impl Requests {
         self.request(conversation)
     }
 
-    fn request(&self, conversation: &mut Conversation) -> Option<(Request, Duration)> {
+    fn request(&self, conversation: &mut Conversation) -> Option<(Request, Wait)> {
         let Conversation { place, turn, .. } = *conversation;
         let (Place::WarmUp(id) | Place::Measured(id)) = place;
         let model = (mix(&[self.seed, id]) % self.openings.len() as u64) as usize;
@@ -130,7 +136,12 @@ impl Requests {
             wants_answer: !prompt.is_last,
             ..Request::default()
         };
-        Some((request, prompt.delay.unwrap_or(self.think_time)))
+        let after_first = prompt.after_first.unwrap_or(0.0).clamp(0.0, 1e9);
+        let wait = Wait {
+            after_reply: prompt.delay.unwrap_or(self.think_time),
+            after_first_turn: Duration::from_secs_f64(after_first),
+        };
+        Some((request, wait))
     }
 
     /// Whether a run that got through this many measured places sent a file's prompt a second time.

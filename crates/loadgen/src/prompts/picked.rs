@@ -73,6 +73,7 @@ impl Picked {
             is_estimate: counted.is_estimate,
             output: counted.output,
             delay: counted.delay,
+            after_first: counted.after_first,
             is_last: turn as usize + 1 == script.len(),
         })
     }
@@ -146,6 +147,7 @@ impl Counter<'_> {
             is_estimate,
             output,
             delay: turn.delay,
+            after_first: turn.after_first,
         })
     }
 

@@ -35,5 +35,7 @@ pub(super) struct Prompt {
     pub(super) output: u32,
     /// The wait after the last reply, if it is not the plan's.
     pub(super) delay: Option<Duration>,
+    /// The seconds after the start of its conversation before which it is not sent.
+    pub(super) after_first: Option<f64>,
     pub(super) is_last: bool,
 }

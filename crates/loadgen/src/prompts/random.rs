@@ -86,6 +86,7 @@ impl RandomText {
             is_estimate: self.images.is_some(),
             output,
             delay: None,
+            after_first: None,
             is_last: turn + 1 == self.turns,
         }
     }

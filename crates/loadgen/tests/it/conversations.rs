@@ -119,3 +119,23 @@ fn made_up_images_are_whole_png_files_and_all_differ() {
     }
     assert_eq!(seen.len(), 4);
 }
+
+#[test]
+fn later_turns_keep_their_timestamps_and_delays_at_the_replays_speed() {
+    for first in [0_u64, 1_700_000_000_000_000] {
+        let tick = if first == 0 { 1 } else { 1000 };
+        let rows = [
+            json!({"session_id": 1, "text": "a", "timestamp": first}),
+            json!({"session_id": 1, "text": "b", "timestamp": first + 30_000 * tick}),
+            json!({"session_id": 1, "text": "c", "delay": 20_000}),
+        ];
+        let content = rows.map(|row| row.to_string()).join("\n");
+        let load = json!({"chat": true, "turns": 3, "speed": 100});
+        let result = numbering().file("p", &content, load, None).unwrap();
+        let time = |name| number(&result, &format!("/infersweep/times/{name}"));
+        assert!(time("1/sent") >= 0.3);
+        assert!(time("1/scheduled") <= time("0/ended").max(0.301));
+        let pause = time("2/scheduled") - time("1/ended");
+        assert!((0.2..10.0).contains(&pause), "{pause}");
+    }
+}
