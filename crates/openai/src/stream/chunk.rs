@@ -98,7 +98,7 @@ impl<'a> Chunk<'a> {
     fn delta(&mut self, cursor: &mut Cursor<'a>, text: &mut Vec<u8>) -> Option<()> {
         cursor.object(|cursor, key| {
             match key {
-                b"content" | b"tool_calls" | b"function_call" => {
+                b"content" | b"refusal" | b"tool_calls" | b"function_call" => {
                     self.meaning.answer |= self.gather(cursor, text, 4)?;
                 }
                 // vLLM sends the same text under both names.
@@ -122,7 +122,7 @@ impl<'a> Chunk<'a> {
     }
 
     /// Appends the generated text of a string, a list of content parts or a list of tool calls, and
-    /// tells whether there was any.
+    /// tells whether any of it is an answer.
     fn gather(&mut self, cursor: &mut Cursor<'a>, text: &mut Vec<u8>, depth: u8) -> Option<bool> {
         let mut found = false;
         match cursor.peek()? {
@@ -132,7 +132,10 @@ impl<'a> Chunk<'a> {
             })?,
             b'{' if depth > 0 => cursor.object(|cursor, key| {
                 match key {
-                    b"text" | b"thinking" | b"function" | b"name" | b"arguments" => {
+                    b"thinking" => {
+                        self.meaning.reasoning |= self.gather(cursor, text, depth - 1)?
+                    }
+                    b"text" | b"function" | b"name" | b"arguments" => {
                         found |= self.gather(cursor, text, depth - 1)?;
                     }
                     // A call has begun, even if its name comes later.

@@ -65,6 +65,8 @@ pub struct Reply {
     /// The last of `gaps`, whose memory is seldom in the processor's cache.
     last_gap: Option<u32>,
     text: Vec<u8>,
+    /// The text of the further choices.
+    further_text: Vec<u8>,
     /// The bytes that have come since the last output.
     filler: usize,
     framer: Framer,
@@ -81,7 +83,7 @@ impl Reply {
         result?;
         let passed = if self.gaps.len() > EVENTS_LIMIT {
             "1,048,576 events"
-        } else if self.text.len() > TEXT_LIMIT {
+        } else if self.text.len() + self.further_text.len() > TEXT_LIMIT {
             "32 MiB of text"
         } else if self.filler > FILLER_LIMIT {
             "32 MiB without a token"
@@ -89,7 +91,7 @@ impl Reply {
             return Ok(());
         };
         // Or each lane would keep this much for its next request.
-        (self.gaps, self.text) = Default::default();
+        (self.gaps, self.text, self.further_text) = Default::default();
         let message = format!("the stream does not end: it has passed {passed}");
         Err(Failure::new(Cause::Malformed, message))
     }
@@ -151,11 +153,12 @@ impl Reply {
     }
 
     /// All generated text: reasoning, content and tool calls, in the order in which they came.
+    /// That of further choices follows the first choice's.
     pub fn text(&self) -> String {
-        unescape(&self.text)
+        unescape(&self.text) + &unescape(&self.further_text)
     }
 
-    /// The generated text after the reasoning.
+    /// The first choice's text after its reasoning.
     pub fn answer(&self) -> String {
         unescape(self.text.get(self.answer_start..).unwrap_or_default())
     }
@@ -164,7 +167,7 @@ impl Reply {
     pub fn first_event_share(&self) -> Option<f64> {
         let first = self.text.get(..self.first_event_end)?;
         let has_several = first.len() > LONGEST_TOKEN || first.trim_ascii().contains(&b' ');
-        has_several.then(|| first.len() as f64 / self.text.len() as f64)
+        has_several.then(|| first.len() as f64 / (self.text.len() + self.further_text.len()) as f64)
     }
 
     pub(crate) fn last_gap(&self) -> Option<Duration> {
@@ -195,6 +198,7 @@ impl Reply {
             self.done = Some(at);
             return Ok(());
         }
+        let earlier_text = self.text.len();
         let Some(chunk) = self.pattern.read(data, &mut self.text) else {
             if kind == Kind::Other {
                 return Ok(());
@@ -210,9 +214,12 @@ impl Reply {
             self.usage.update(usage);
         }
         self.further_choices = self.further_choices.max(meaning.last_choice);
+        if !meaning.has_first_choice {
+            self.further_text.extend(self.text.drain(earlier_text..));
+        }
         if meaning.reasoning {
             self.reasoned = true;
-            if self.first_answer.is_none() && !meaning.answer {
+            if self.first_answer.is_none() && !meaning.answer && meaning.has_first_choice {
                 self.answer_start = self.text.len();
             }
         }

@@ -55,7 +55,7 @@ mod tests {
     use super::*;
 
     /// Each `@` stands for text.
-    const EVENTS: [&str; 9] = [
+    const EVENTS: [&str; 10] = [
         r#"{"id":"1","choices":[{"index":0,"text":"@","finish_reason":null}]}"#,
         r#"{"id":"1","choices":[{"index":1,"text":"@","finish_reason":null}]}"#,
         r#"{"id":"1","choices":[{"index":0,"text":"@","finish_reason":"stop"}]}"#,
@@ -63,6 +63,7 @@ mod tests {
         r#"{"choices":[{"delta":{"content":"@"}}],"error":"lost"}"#,
         r#"{"choices":[{"delta":{"reasoning":"@","reasoning_content":"@"}}]}"#,
         r#"{"choices":[{"delta":{"reasoning":"@","content":"a"}}]}"#,
+        r#"{"choices":[{"delta":{"content":[{"thinking":[{"text":"@"}]}]}}]}"#,
         r#"{"choices":[{"delta":{"tool_calls":[{"id":"@","function":{"name":"f"}}]}}]}"#,
         r#"{"choices":[{"delta":{"tool_calls":[{"function":{"arguments":"@"}}]}}]}"#,
     ];

@@ -308,3 +308,40 @@ proptest! {
         read_raw(&[noise.as_bytes()]);
     }
 }
+
+/// Each choice is an event, a second after the one before.
+fn reply_of(choices: &[serde_json::Value]) -> Reply {
+    let (start, mut reply) = (Instant::now(), Reply::default());
+    for (second, choice) in (0..).zip(choices) {
+        let event = format!("data: {}\n\n", json!({ "choices": [choice] }));
+        let at = start + Duration::from_secs(second);
+        reply.feed(event.as_bytes(), at).unwrap();
+    }
+    reply
+}
+
+#[test]
+fn thinking_in_a_content_part_is_reasoning_and_a_refusal_is_an_answer() {
+    let thought = json!([{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}]);
+    let thinking = json!({"delta": {"content": thought}});
+    let reply = reply_of(&[
+        thinking.clone(),
+        thinking,
+        json!({"delta": {"refusal": "No"}}),
+    ]);
+    let wait = reply.first_answer.unwrap() - reply.first_token.unwrap();
+    assert_eq!((wait.as_secs(), reply.reasoned), (2, true));
+    assert_eq!([reply.text(), reply.answer()], ["hmhmNo", "No"]);
+}
+
+#[test]
+fn the_answer_is_the_first_choices_alone() {
+    let choice = |index, text| json!({"index": index, "text": text});
+    let reply = reply_of(&[
+        choice(0, "a"),
+        choice(1, "x"),
+        choice(0, "b"),
+        choice(1, "y"),
+    ]);
+    assert_eq!([reply.text(), reply.answer()], ["abxy", "ab"]);
+}
