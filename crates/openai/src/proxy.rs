@@ -13,7 +13,10 @@ const MOST_HEAD_BYTES: usize = 16 << 10;
 
 /// The proxies of `HTTPS_PROXY`, `HTTP_PROXY` and `ALL_PROXY`, and the hosts of `NO_PROXY`.
 #[derive(Debug)]
-pub struct Proxies(Matcher);
+pub struct Proxies {
+    matcher: Matcher,
+    no_proxy: String,
+}
 
 /// An HTTP proxy.
 #[derive(Clone)]
@@ -25,19 +28,32 @@ pub(crate) struct Proxy {
 impl Proxies {
     /// From this process's variables, in upper or lower case.
     pub fn from_env() -> Self {
-        Self(Matcher::from_env())
+        let no_proxy = std::env::var("NO_PROXY").or_else(|_| std::env::var("no_proxy"));
+        Self {
+            matcher: Matcher::from_env(),
+            no_proxy: no_proxy.unwrap_or_default(),
+        }
     }
 
     /// One proxy for every host but those in `no_proxy`, a list as in `NO_PROXY`.
     pub fn all(proxy: &str, no_proxy: &str) -> Self {
-        Self(Matcher::builder().all(proxy).no(no_proxy).build())
+        Self {
+            matcher: Matcher::builder().all(proxy).no(no_proxy).build(),
+            no_proxy: no_proxy.to_owned(),
+        }
+    }
+
+    /// The matcher knows no ports, and takes `*` to stand for names alone.
+    fn is_exempt(&self, origin: &Origin) -> bool {
+        let mut entries = self.no_proxy.split(',').map(str::trim);
+        entries.any(|entry| entry == "*" || entry.eq_ignore_ascii_case(&origin.address()))
     }
 
     /// An error is the scheme of a proxy that can't be used.
     pub(crate) fn to_reach(&self, origin: &Origin) -> Result<Option<Proxy>, String> {
         let uri = origin.to_string().parse().ok();
-        let found = uri.and_then(|uri| self.0.intercept(&uri));
-        let Some(found) = found.filter(|_| !origin.is_loopback()) else {
+        let found = uri.and_then(|uri| self.matcher.intercept(&uri));
+        let Some(found) = found.filter(|_| !origin.is_loopback() && !self.is_exempt(origin)) else {
             return Ok(None);
         };
         match Url::parse(&found.uri().to_string()) {
@@ -53,10 +69,7 @@ impl Proxies {
 impl Proxy {
     /// Makes a fresh connection to the proxy lead to `to`.
     pub(crate) async fn tunnel(&self, stream: &mut TcpStream, to: &Origin) -> io::Result<()> {
-        let address = match to.host.contains(':') {
-            true => format!("[{}]:{}", to.host, to.port),
-            false => format!("{}:{}", to.host, to.port),
-        };
+        let address = to.address();
         let mut request = format!("CONNECT {address} HTTP/1.1\r\nhost: {address}\r\n");
         if let Some(login) = self.authorization.as_ref().and_then(|it| it.to_str().ok()) {
             request += &format!("proxy-authorization: {login}\r\n");

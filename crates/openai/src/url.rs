@@ -88,6 +88,14 @@ impl Origin {
         if self.tls { "https" } else { "http" }
     }
 
+    /// `host:port`, with the port even if it is the usual one.
+    pub fn address(&self) -> String {
+        match self.host.contains(':') {
+            true => format!("[{}]:{}", self.host, self.port),
+            false => format!("{}:{}", self.host, self.port),
+        }
+    }
+
     /// Whether it names this machine.
     pub fn is_loopback(&self) -> bool {
         match self.host.parse::<IpAddr>() {

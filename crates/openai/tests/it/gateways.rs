@@ -173,6 +173,20 @@ fn this_machine_and_the_hosts_of_no_proxy_are_reached_directly() {
 }
 
 #[test]
+fn no_proxy_may_hold_a_star_or_a_port() {
+    for (no_proxy, is_direct) in [
+        ("*", true),
+        ("a, 192.0.2.7:81", true),
+        ("192.0.2.7:8", false),
+    ] {
+        let proxies = Proxies::all("proxy.invalid:1", no_proxy);
+        let server = Server::new("http://192.0.2.7:81").unwrap();
+        let detours = server.with_proxies(proxies).unwrap().detours();
+        assert_eq!(detours.is_empty(), is_direct, "{no_proxy}");
+    }
+}
+
+#[test]
 fn a_refusal_tells_how_long_to_wait() {
     let wait = |value: &str| {
         let reply = format!("HTTP/1.1 429 X\r\nretry-after: {value}\r\ncontent-length: 0\r\n\r\n");
