@@ -216,6 +216,7 @@ impl Cell {
         let texts = items.map(|item| {
             item.as_str()
                 .or(item["url"].as_str())
+                .or(item["bytes"].as_str())
                 .or(item["path"].as_str())
         });
         texts

@@ -63,7 +63,24 @@ pub(super) fn take_answer(messages: &mut Vec<Value>) -> Option<String> {
     (!answer.is_empty()).then_some(answer)
 }
 
+/// The URL of an image that is given in base64, whose first letters tell its format.
+fn embedded(text: &str) -> Option<String> {
+    let starts = [
+        ("iVBORw0KGgo", "png"),
+        ("/9j/", "jpeg"),
+        ("R0lGOD", "gif"),
+        ("UklGR", "webp"),
+    ];
+    let (_, kind) = starts
+        .into_iter()
+        .find(|(start, _)| text.starts_with(start))?;
+    // A file's name has a dot, and base64 has none.
+    (!text.contains('.')).then(|| format!("data:image/{kind};base64,{text}"))
+}
+
+/// `place` is a URL, a path or the image itself in base64.
 pub(super) fn image_part(place: &str) -> Value {
+    let place = embedded(place).unwrap_or_else(|| place.to_owned());
     json!({ "type": "image_url", "image_url": { "url": place } })
 }
 

@@ -69,6 +69,7 @@ fn is_json_so_far(line: &str) -> bool {
 /// What parts the names of a header, if the line is one: short names, of which one is known. In a
 /// file that may be prose, half of them must be.
 fn delimiter(line: &str, is_named_a_table: bool) -> Option<u8> {
+    let is_sentence = line.trim_end().ends_with(['?', '!', '.']);
     [b',', b'\t', b';'].into_iter().find(|&delimiter| {
         let names = || {
             line.split(char::from(delimiter))
@@ -77,13 +78,12 @@ fn delimiter(line: &str, is_named_a_table: bool) -> Option<u8> {
         let known = names().filter_map(Column::named).count();
         names().count() > 1
             && names().all(|name| name.split_whitespace().count() <= 3)
-            && (is_named_a_table && known > 0 || 2 * known >= names().count())
+            && (is_named_a_table && known > 0 || 2 * known >= names().count() && !is_sentence)
     })
 }
 
 /// One array of rows, or one row after another. A list of messages is one row.
 fn json(text: &str, each: &mut Each<'_>) -> Result<(), String> {
-    let advise = |error: serde_json::Error| format!("{error}; {EXPECTED}");
     let (mut line, mut counted) = (1, 0);
     let mut give = |row: &RawValue| {
         let offset = row.get().as_ptr().addr() - text.as_ptr().addr();
@@ -100,8 +100,9 @@ fn json(text: &str, each: &mut Each<'_>) -> Result<(), String> {
             Format::Json,
         )
     };
-    for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let value = value.map_err(advise)?;
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    while let Some(value) = values.next() {
+        let value = value.map_err(|error| not_json(text, values.byte_offset(), &error))?;
         let items: Option<Vec<&RawValue>> = serde_json::from_str(value.get()).ok();
         match items.filter(|items| !items.first().is_some_and(|first| is_message(first))) {
             Some(rows) => rows.into_iter().try_for_each(&mut give)?,
@@ -109,6 +110,16 @@ fn json(text: &str, each: &mut Each<'_>) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// A row that lacks its end fails only on a later line, so its own is named too.
+fn not_json(text: &str, value_start: usize, error: &serde_json::Error) -> String {
+    let rest = text[value_start..].trim_start();
+    let line = 1 + text[..text.len() - rest.len()].matches('\n').count();
+    match rest.starts_with('{') && error.line() > line {
+        true => format!("line {line}: the row that starts here is broken: {error}; {EXPECTED}"),
+        false => format!("{error}; {EXPECTED}"),
+    }
 }
 
 fn is_message(item: &RawValue) -> bool {

@@ -158,6 +158,10 @@ fn a_bad_file_is_named_with_its_line() {
             "line 3",
         ),
         (b"{\"prompt\": \"a\", \"output_tokens\": 0}", "at least 1"),
+        (
+            b"{\"prompt\": \"a\"}\n\n{\"prompt\": \"a\"\n{\"prompt\": \"a\"}",
+            "line 3: the row",
+        ),
         (b"\x1f\x8b\x08", "not UTF-8"),
         (b"\n", "no prompt"),
     ] {
@@ -388,4 +392,24 @@ fn a_final_answer_gives_the_output_length_unless_it_is_to_be_continued() {
         );
         assert_eq!(body["max_completion_tokens"], output, "{row}");
     }
+}
+
+#[test]
+fn an_image_may_be_in_the_row_as_base64() {
+    let bytes = "iVBORw0KGgoAAAANSUhEUg==";
+    for image in [json!(bytes), json!({"bytes": bytes, "path": "gone.png"})] {
+        let row = json!({"prompt": "q", "image": image}).to_string();
+        let (mock, load) = (Mock::answering(), json!({"chat": true, "num_prompts": 1}));
+        mock.file("p.jsonl", &row, load, Some(1)).unwrap();
+        let url = &mock.bodies()[0]["messages"][0]["content"][0]["image_url"]["url"];
+        assert_eq!(*url, format!("data:image/png;base64,{bytes}"));
+    }
+}
+
+#[test]
+fn a_sentence_that_starts_with_a_columns_name_is_no_header() {
+    let (mock, load) = (Mock::answering(), json!({"num_prompts": 1}));
+    let lines = "Question, what is it?\nAnother one";
+    mock.file("p.txt", lines, load, Some(1)).unwrap();
+    assert_eq!(mock.bodies()[0]["prompt"], "Question, what is it?");
 }
