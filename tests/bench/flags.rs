@@ -268,3 +268,13 @@ fn a_flag_overrules_a_row_and_is_named_if_the_extra_body_overrules_it() {
         assert!(!body.contains("false"), "{body}");
     }
 }
+
+#[test]
+fn a_duration_may_cut_a_timed_file_short() {
+    let (dir, sim) = (TempDir::new().unwrap(), sim("--ttft-ms 1 --itl-ms 1"));
+    let row = |at| json!({"timestamp": at, "input_length": 8, "output_length": 2}).to_string();
+    write(dir.path(), "t.jsonl", [0, 50, 600_000].map(row).join("\n"));
+    let flags = format!("--model m --tokenizer words {TRACE} --duration 60 --json");
+    let result = bench(dir.path(), &sim.url, &flags).exits(0).json();
+    assert_eq!(result["completed"], 2);
+}

@@ -40,7 +40,9 @@ pub fn run(args: Args) -> Outcome {
     TraceFlags::refuse_without_traces(&args.typed)?;
     let mut planner = args.planner()?;
     let mut options = args.report_options()?;
-    args.points(&planner)?;
+    if !args.may_follow_timestamps() {
+        args.points(&planner)?;
+    }
     let mut results = Results::open(&args)?;
     args.tell_where_vllm_differs(planner.shared.api);
     args.tell_where_sglang_differs();

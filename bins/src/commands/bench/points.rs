@@ -33,6 +33,12 @@ impl Args {
         self.load.find_rate || self.load.request_rate.len() > 1
     }
 
+    /// Whether only the file can tell if its timestamps or a closed loop decide the one point.
+    pub(super) fn may_follow_timestamps(&self) -> bool {
+        let is_free = self.load.max_concurrency.is_empty() && self.rates() == [None];
+        self.prompts.dataset_path.is_some() && is_free && !self.has_several_points()
+    }
+
     pub(super) fn points(&self, planner: &Planner) -> Result<Points> {
         let load = &self.load;
         if !load.find_concurrency && !load.find_rate {
