@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::time::{Duration, Instant, SystemTime};
 
 use bytes::Bytes;
@@ -12,6 +12,7 @@ use hyper::header::{HeaderName, HeaderValue, LOCATION, RETRY_AFTER};
 use hyper::http::response::Parts;
 use serde::Deserialize;
 use serde_json::Value;
+use tokio::task::unconstrained;
 use tokio::time::{sleep_until, timeout};
 
 use crate::destination::Destination;
@@ -302,9 +303,10 @@ async fn read_stream(
         (None, Some(last)) => deadline.min(after(last, timeouts.silence)),
         (None, None) => deadline,
     };
-    // The timer is moved only when it rings, which keeps it out of the cost of a token.
+    // The timer is moved and polled only when it rings, which keeps it out of the cost of a token.
     let next_look = move |reply: &Reply| expiry(reply).min(after(Instant::now(), timeouts.silence));
     let mut timer = pin!(sleep_until(next_look(reply).into()));
+    let mut timer_wakes = Waker::noop().clone();
     poll_fn(move |cx| {
         let body = connection.poll_body(cx, |data, wire| {
             let events = reply.events();
@@ -321,9 +323,13 @@ async fn read_stream(
             (Poll::Ready(_), Some(_)) => return Poll::Ready(Ok(())),
             (Poll::Ready(result), None) => return Poll::Ready(result),
             (Poll::Pending, Some(_)) => timer.as_mut().reset(expiry(reply).into()),
+            (Poll::Pending, None) if timer_wakes.will_wake(cx.waker()) && !timer.is_elapsed() => {
+                return Poll::Pending;
+            }
             (Poll::Pending, None) => {}
         }
-        while timer.as_mut().poll(cx).is_ready() {
+        // Past a task's budget, tokio would return without giving the timer the waker.
+        while pin!(unconstrained(timer.as_mut())).poll(cx).is_ready() {
             let now = Instant::now();
             if now < expiry(reply) {
                 timer.as_mut().reset(next_look(reply).into());
@@ -336,6 +342,7 @@ async fn read_stream(
                 return Poll::Ready(Err(Failure::new(Cause::Timeout, message)));
             }
         }
+        timer_wakes.clone_from(cx.waker());
         Poll::Pending
     })
     .await
