@@ -30,8 +30,23 @@ pub(super) fn is_bare_exponent(text: &str) -> bool {
 
 /// Whether any word of `text` is such a float. Almost no file has one, and is spared the search.
 pub(super) fn has_bare_exponent(text: &str) -> bool {
-    text.split(|c: char| c.is_whitespace() || matches!(c, ',' | '[' | ']' | '{' | '}'))
-        .any(|word| word.parse::<f64>().is_ok() && is_bare_exponent(word))
+    let parts_words = |c: char| c.is_whitespace() || matches!(c, ',' | '[' | ']' | '{' | '}');
+    // Parsing every word would take a fifteenth of the time of a matrix.
+    let mut word_end = 0;
+    for (at, pair) in text.as_bytes().windows(2).enumerate() {
+        if !matches!(pair, [b'0'..=b'9' | b'.', b'e' | b'E']) || at < word_end {
+            continue;
+        }
+        let start = text[..at].trim_end_matches(|c| !parts_words(c)).len();
+        word_end = text[at..]
+            .find(parts_words)
+            .map_or(text.len(), |to| at + to);
+        let word = &text[start..word_end];
+        if word.parse::<f64>().is_ok() && is_bare_exponent(word) {
+            return true;
+        }
+    }
+    false
 }
 
 /// A float as Python prints it: `0.9`, `1.0`, `1e-05`, `1e+16`.
@@ -76,4 +91,23 @@ pub(super) fn respell_for_pyyaml(text: String) -> String {
         done = span.end;
     }
     respelt + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_search_for_bare_exponents_misses_no_word(text in "[11eE.+aé ,\u{2003}-]{0,10}") {
+            let mut words = text.split([' ', ',', '\u{2003}']);
+            let has_one = words.any(|it| it.parse::<f64>().is_ok() && is_bare_exponent(it));
+            prop_assert_eq!(has_bare_exponent(&text), has_one);
+        }
+    }
 }
