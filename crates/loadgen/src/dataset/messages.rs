@@ -64,7 +64,7 @@ pub(super) fn take_answer(messages: &mut Vec<Value>) -> Option<String> {
 }
 
 /// The URL of an image that is given in base64, whose first letters tell its format.
-fn embedded(text: &str) -> Option<String> {
+pub(super) fn embedded(text: &str) -> Option<String> {
     let starts = [
         ("iVBORw0KGgo", "png"),
         ("/9j/", "jpeg"),

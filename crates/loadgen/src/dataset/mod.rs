@@ -117,7 +117,9 @@ impl Collected {
             .and_then(|id| self.sessions.get(id).copied());
         let is_timed = row.seconds.is_some();
         self.assumes_millis |= is_timed && row.assumes_millis;
-        if continued.is_none() && *self.is_timed.get_or_insert(is_timed) != is_timed {
+        // A later turn may go without one, and then follows the last reply.
+        let must_agree = continued.is_none() || is_timed;
+        if must_agree && *self.is_timed.get_or_insert(is_timed) != is_timed {
             return Err("only some rows have a timestamp; give one to all or to none".to_owned());
         }
         match (row.content, continued) {

@@ -413,3 +413,26 @@ fn a_sentence_that_starts_with_a_columns_name_is_no_header() {
     mock.file("p.txt", lines, load, Some(1)).unwrap();
     assert_eq!(mock.bodies()[0]["prompt"], "Question, what is it?");
 }
+
+#[test]
+fn bytes_that_are_no_known_image_leave_it_to_the_path() {
+    let row = json!({"prompt": "q", "image": {"bytes": "b'PNG'", "path": "dot.png"}});
+    let (mock, load) = (Mock::answering(), json!({"chat": true, "num_prompts": 1}));
+    mock.file("p.jsonl", &row.to_string(), load, Some(1))
+        .unwrap();
+    assert!(mock.bodies()[0].to_string().contains("data:image/png"));
+}
+
+#[test]
+fn a_timestamp_on_a_later_turn_alone_is_refused() {
+    let first = json!({"session_id": 1, "text": "a"});
+    let later = json!({"session_id": 1, "text": "b", "timestamp": 5});
+    let load = json!({"chat": true, "turns": 2, "num_prompts": 1});
+    let result = Mock::answering().file("p", &format!("{first}\n{later}"), load, Some(1));
+    assert!(
+        result
+            .unwrap_err()
+            .to_string()
+            .contains("line 2: only some rows")
+    );
+}
