@@ -38,7 +38,10 @@ def main() -> None:
         # They take turns to start first.
         order = [number % 2, 1 - number % 2]
         with ProcessPoolExecutor(2) as pool:
-            runs = {at: pool.submit(measure, *args.clients[at], args.point, args) for at in order}
+            runs = {}
+            for at in order:
+                name, command = args.clients[at]
+                runs[at] = pool.submit(measure, name, command, args.point, args)
             first, second = (runs[at].result().cpu_per_million for at in (0, 1))
         print(f"{first:.2f} and {second:.2f} CPU s/Mtok", flush=True)
         logs.append(math.log(first / second))
