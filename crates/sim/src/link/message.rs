@@ -82,7 +82,13 @@ mod tests {
         let mut sent = Vec::new();
         Message::Submit { id: 7, work }.encode(&mut sent);
         Message::Tokens { id: 7, count: 2 }.encode(&mut sent);
-        for failure in [Failure::Injected, Failure::WorkerLost] {
+        for failure in [
+            Failure::Injected,
+            Failure::Cut,
+            Failure::Overloaded,
+            Failure::NoWorker,
+            Failure::WorkerLost,
+        ] {
             Message::Failed { id: 8, failure }.encode(&mut sent);
         }
         let (mut buffer, mut again) = (BytesMut::new(), Vec::new());
