@@ -45,8 +45,9 @@ impl Proxies {
 
     /// The matcher knows no ports, and takes `*` to stand for names alone.
     fn is_exempt(&self, origin: &Origin) -> bool {
+        let address = origin.address();
         let mut entries = self.no_proxy.split(',').map(str::trim);
-        entries.any(|entry| entry == "*" || entry.eq_ignore_ascii_case(&origin.address()))
+        entries.any(|entry| entry == "*" || entry.eq_ignore_ascii_case(&address))
     }
 
     /// An error is the scheme of a proxy that can't be used.

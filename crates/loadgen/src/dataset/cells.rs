@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::columns::{Column, EXPECTED, note_unused, plain};
-use super::messages::embedded;
+use super::messages::embedded_format;
 use super::records::Format;
 use crate::plan::LONGEST;
 
@@ -217,7 +217,9 @@ impl Cell {
         let texts = items.map(|item| {
             item.as_str()
                 .or(item["url"].as_str())
-                .or(item["bytes"].as_str().filter(|it| embedded(it).is_some()))
+                .or(item["bytes"]
+                    .as_str()
+                    .filter(|it| embedded_format(it).is_some()))
                 .or(item["path"].as_str())
         });
         texts

@@ -63,8 +63,8 @@ pub(super) fn take_answer(messages: &mut Vec<Value>) -> Option<String> {
     (!answer.is_empty()).then_some(answer)
 }
 
-/// The URL of an image that is given in base64, whose first letters tell its format.
-pub(super) fn embedded(text: &str) -> Option<String> {
+/// The format of an image that is given in base64, which its first letters tell.
+pub(super) fn embedded_format(text: &str) -> Option<&'static str> {
     let starts = [
         ("iVBORw0KGgo", "png"),
         ("/9j/", "jpeg"),
@@ -75,12 +75,15 @@ pub(super) fn embedded(text: &str) -> Option<String> {
         .into_iter()
         .find(|(start, _)| text.starts_with(start))?;
     // A file's name has a dot, and base64 has none.
-    (!text.contains('.')).then(|| format!("data:image/{kind};base64,{text}"))
+    (!text.contains('.')).then_some(kind)
 }
 
 /// `place` is a URL, a path or the image itself in base64.
 pub(super) fn image_part(place: &str) -> Value {
-    let place = embedded(place).unwrap_or_else(|| place.to_owned());
+    let place = match embedded_format(place) {
+        Some(kind) => format!("data:image/{kind};base64,{place}"),
+        None => place.to_owned(),
+    };
     json!({ "type": "image_url", "image_url": { "url": place } })
 }
 

@@ -83,7 +83,7 @@ impl Reply {
         result?;
         let passed = if self.gaps.len() > EVENTS_LIMIT {
             "1,048,576 events"
-        } else if self.text.len() + self.further_text.len() > TEXT_LIMIT {
+        } else if self.text_bytes() > TEXT_LIMIT {
             "32 MiB of text"
         } else if self.filler > FILLER_LIMIT {
             "32 MiB without a token"
@@ -167,7 +167,12 @@ impl Reply {
     pub fn first_event_share(&self) -> Option<f64> {
         let first = self.text.get(..self.first_event_end)?;
         let has_several = first.len() > LONGEST_TOKEN || first.trim_ascii().contains(&b' ');
-        has_several.then(|| first.len() as f64 / (self.text.len() + self.further_text.len()) as f64)
+        has_several.then(|| first.len() as f64 / self.text_bytes() as f64)
+    }
+
+    /// The size of the text of all choices.
+    fn text_bytes(&self) -> usize {
+        self.text.len() + self.further_text.len()
     }
 
     pub(crate) fn last_gap(&self) -> Option<Duration> {

@@ -87,6 +87,7 @@ impl Record {
     }
 }
 
+// A copy, since cargo-semver-checks takes a re-export from another crate for a removal.
 /// One request of a replay. It deserializes from a line of aiperf's `profile_export.jsonl`.
 #[deprecated(note = "use `infersweep_measurement::Request`, which has the same fields")]
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
